@@ -12,12 +12,6 @@ import (
 	"github.com/bdi-router/bdi-router/subscriptions"
 )
 
-const (
-	// MaxGroup and maxGroupBytes end a group; one append alone may be larger.
-	MaxGroup      = 4096
-	maxGroupBytes = 8 << 20
-)
-
 // appending is one call of Append.
 type appending struct {
 	entries   []*subscriptions.Entry
@@ -57,9 +51,9 @@ func (p *Partition) Append(ctx context.Context, entries []*subscriptions.Entry, 
 		e.FindKeys()
 		a.bytes += e.Size
 	}
-	p.mu.Lock()
-	p.waiting = append(p.waiting, a)
-	p.mu.Unlock()
+	if err := p.queue.add(a); err != nil {
+		return nil, err
+	}
 	select {
 	case p.arrived <- struct{}{}:
 	default:
@@ -86,7 +80,7 @@ func (p *Partition) write(ctx context.Context) {
 	defer upkeep.Stop()
 	for ctx.Err() == nil {
 		next := p.arrived
-		if group := p.takeGroup(); len(group) > 0 {
+		if group := p.queue.takeGroup(); len(group) > 0 {
 			p.store(context.WithoutCancel(ctx), group)
 			next = closed
 		}
@@ -101,27 +95,6 @@ func (p *Partition) write(ctx context.Context) {
 			}
 		}
 	}
-}
-
-// takeGroup takes the appends for the next commit from those that wait.
-func (p *Partition) takeGroup() []*appending {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	var n, records, bytes int
-	for _, a := range p.waiting {
-		if n > 0 && (records+len(a.entries) > MaxGroup || bytes+a.bytes > maxGroupBytes) {
-			break
-		}
-		n, records, bytes = n+1, records+len(a.entries), bytes+a.bytes
-	}
-	if n > 0 && records < broker.SmallestBatch && len(p.waiting[0].entries) == 1 {
-		n = 1
-	}
-	group := p.waiting[:n:n]
-	if p.waiting = p.waiting[n:]; len(p.waiting) == 0 {
-		p.waiting = nil
-	}
-	return group
 }
 
 // store commits a group and answers each of its appends.

@@ -26,6 +26,7 @@ type Partition struct {
 	cache     cache
 	epochs    epochs
 	holes     holes
+	queue     queue
 
 	first atomic.Uint64 // the oldest sequence that retention has left
 	end   atomic.Uint64 // the newest sequence that is synced and indexed
@@ -34,9 +35,8 @@ type Partition struct {
 	chores  chan func()   // see asWriter
 	stopped chan struct{}
 
-	mu      sync.Mutex
-	waiting []*appending
-	grown   chan struct{} // closed and replaced when end grows
+	mu    sync.Mutex
+	grown chan struct{} // closed and replaced when end grows
 }
 
 // Start is the position before the oldest entry.
