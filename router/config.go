@@ -1,7 +1,6 @@
 package router
 
 import (
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -18,6 +17,7 @@ import (
 
 	"github.com/bdi-router/bdi-router/authz/egress"
 	"github.com/bdi-router/bdi-router/router/due"
+	"github.com/bdi-router/bdi-router/router/serving"
 )
 
 // Config is everything that an operator can set. Each tagged field is a flag
@@ -134,26 +134,12 @@ func (c *Config) check() error {
 }
 
 func (c *Config) checkListen(flag, address string) error {
-	at, err := net.ResolveTCPAddr("tcp", address)
-	if err != nil {
-		return fmt.Errorf("--%s: %w", flag, err)
-	}
-	if !at.IP.IsLoopback() && c.TLSCert == "" && !c.BehindProxy {
-		return fmt.Errorf("--%s %s reaches beyond loopback, which needs TLS: give --tls-cert and --tls-key, or --behind-proxy if a proxy provides it", flag, address)
-	}
-	return nil
+	_, err := c.protection().Check(flag, address)
+	return err
 }
 
-// tlsConfig returns nil if the router serves without TLS.
-func (c *Config) tlsConfig() (*tls.Config, error) {
-	if c.TLSCert == "" {
-		return nil, nil
-	}
-	certificate, err := tls.LoadX509KeyPair(c.TLSCert, c.TLSKey)
-	if err != nil {
-		return nil, fmt.Errorf("--tls-cert and --tls-key: %w", err)
-	}
-	return &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12}, nil
+func (c *Config) protection() serving.Protection {
+	return serving.Protection{CertFile: c.TLSCert, KeyFile: c.TLSKey, BehindProxy: c.BehindProxy}
 }
 
 // publicURL is the one that was given, or else that of the listener.

@@ -3,7 +3,6 @@ package router
 import (
 	"context"
 	"crypto/tls"
-	"errors"
 	"log/slog"
 	"net/http"
 	"net/http/httputil"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/bdi-router/bdi-router/api/rest"
 	"github.com/bdi-router/bdi-router/router/descriptors"
+	"github.com/bdi-router/bdi-router/router/serving"
 )
 
 // finishCalls is how long calls under way get when the router stops.
@@ -42,17 +42,5 @@ func (w *wiring) serveHTTP(ctx context.Context) error {
 		settings.NextProtos = []string{"h2", "http/1.1"}
 		listener = tls.NewListener(listener, settings)
 	}
-	served := make(chan error, 1)
-	go func() { served <- server.Serve(listener) }()
-	select {
-	case err := <-served:
-		return err
-	case <-ctx.Done():
-	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), finishCalls)
-	defer cancel()
-	if err := server.Shutdown(ctx); errors.Is(err, context.DeadlineExceeded) {
-		return server.Close()
-	}
-	return nil
+	return serving.Until(ctx, server, listener, finishCalls)
 }

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/net/netutil"
 
 	"github.com/bdi-router/bdi-router/api/telemetry"
+	"github.com/bdi-router/bdi-router/router/serving"
 )
 
 // maxScrapers is the number of connections to the metrics at once.
@@ -108,12 +109,6 @@ func (w *wiring) serveMetrics(context.Context) error {
 		ErrorLog: slog.NewLogLogger(w.config.Log.Handler(), slog.LevelDebug),
 	}
 	w.config.Log.Info("serving metrics", "listen", w.MetricsAddress.String())
-	w.runPart(func(ctx context.Context) error {
-		context.AfterFunc(ctx, func() { _ = server.Close() }) // Serve reports what matters
-		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			return err
-		}
-		return nil
-	})
+	w.runPart(func(ctx context.Context) error { return serving.Until(ctx, server, listener, 0) })
 	return nil
 }

@@ -99,7 +99,7 @@ func (r *Router) start(ctx context.Context, notice io.Writer, steps func(*wiring
 }
 
 func (w *wiring) listen(ctx context.Context) (err error) {
-	if w.tls, err = w.config.tlsConfig(); err != nil {
+	if w.tls, err = w.config.protection().TLS(); err != nil {
 		return err
 	}
 	if w.listener, err = new(net.ListenConfig).Listen(ctx, "tcp", w.config.Listen); err != nil {

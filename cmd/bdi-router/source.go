@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/bdi-router/bdi-router/api/source"
+	"github.com/bdi-router/bdi-router/router/serving"
 )
 
 // finishDownloads is how long requests under way get when a source stops.
@@ -53,51 +54,32 @@ func (c *sourceCommand) Run(ctx context.Context, r *remote) error {
 		return err
 	}
 	log.Info("ready", "url", publicURL, "listen", listener.Addr().String(), "publisher", me.Party)
-	return serveUntil(ctx, listener, &http.Server{
+	return serving.Until(ctx, &http.Server{
 		Handler: guarded, ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 		ReadTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
-	})
+	}, listener, finishDownloads)
 }
 
 // listen returns the listener and its own URL.
 func (c *sourceCommand) listen() (net.Listener, string, error) {
-	at, err := net.ResolveTCPAddr("tcp", c.Listen)
-	switch {
-	case err != nil:
-		return nil, "", fmt.Errorf("--listen: %w", err)
-	case !at.IP.IsLoopback() && c.TLSCert == "" && !c.BehindProxy:
-		return nil, "", fmt.Errorf("--listen %s reaches beyond loopback, which needs TLS: give --tls-cert and --tls-key, or --behind-proxy if a proxy provides it", c.Listen)
-	case c.PublicURL == "" && (c.BehindProxy || !at.IP.IsLoopback()):
+	protection := serving.Protection{CertFile: c.TLSCert, KeyFile: c.TLSKey, BehindProxy: c.BehindProxy}
+	at, err := protection.Check("listen", c.Listen)
+	if err != nil {
+		return nil, "", err
+	}
+	if c.PublicURL == "" && (c.BehindProxy || !at.IP.IsLoopback()) {
 		return nil, "", errors.New("give --public-url, such as https://terminal.example: links are compared with it")
 	}
-	var certificate tls.Certificate
-	if c.TLSCert != "" {
-		if certificate, err = tls.LoadX509KeyPair(c.TLSCert, c.TLSKey); err != nil {
-			return nil, "", fmt.Errorf("--tls-cert and --tls-key: %w", err)
-		}
+	secured, err := protection.TLS()
+	if err != nil {
+		return nil, "", err
 	}
 	listener, err := net.ListenTCP("tcp", at)
 	if err != nil {
 		return nil, "", fmt.Errorf("--listen: %w", err)
 	}
-	if c.TLSCert == "" {
+	if secured == nil {
 		return listener, "http://" + listener.Addr().String(), nil
 	}
-	return tls.NewListener(listener, &tls.Config{Certificates: []tls.Certificate{certificate}}), "https://" + listener.Addr().String(), nil
-}
-
-func serveUntil(ctx context.Context, listener net.Listener, server *http.Server) error {
-	served := make(chan error, 1)
-	go func() { served <- server.Serve(listener) }()
-	select {
-	case err := <-served:
-		return err
-	case <-ctx.Done():
-	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), finishDownloads)
-	defer cancel()
-	if server.Shutdown(ctx) != nil {
-		return server.Close()
-	}
-	return nil
+	return tls.NewListener(listener, secured), "https://" + listener.Addr().String(), nil
 }
