@@ -19,7 +19,7 @@ func (w *wiring) wireRegisters(context.Context) (err error) {
 		return nil
 	}
 	w.Registers, err = registers.New(registers.Config{
-		Settings: settings, Guard: w.guard, Resolver: w.config.Resolver, Spent: spent, Now: w.due.Now,
+		Settings: settings, Guard: w.guard, OperatorsGuard: w.config.OperatorsGuard(), Spent: spent, Now: w.due.Now,
 		Failed: func(register, rule string) {
 			w.Trail.Count("ask the "+register+" register", rule)
 			w.meter.RegisterFailed(register)

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"sync"
 	"time"
@@ -25,9 +24,6 @@ const (
 	renewEarly   = 30 * time.Second // so that no token expires on its way
 )
 
-// anywhere opens every address, for the URLs that the operator gave.
-var anywhere = []netip.Prefix{netip.MustParsePrefix("0.0.0.0/0"), netip.MustParsePrefix("::/0")}
-
 // caller makes the calls to all registers.
 type caller struct {
 	Config
@@ -44,7 +40,7 @@ type caller struct {
 func newCaller(config Config, identity *ishare.Identity) *caller {
 	c := &caller{
 		Config: config, identity: identity, guarded: config.Guard.HTTPClient(nil),
-		open: egress.New(egress.Config{Allow: anywhere, Resolver: config.Resolver}).HTTPClient(nil),
+		open: config.OperatorsGuard.HTTPClient(nil),
 	}
 	c.life, c.end = context.WithCancel(context.Background())
 	c.tokens = newCache[account, string](c, maxTokens, maxTokenLife)

@@ -53,8 +53,9 @@ type fixture struct {
 func prepare(t *testing.T) *fixture {
 	f := &fixture{t: t}
 	f.clock.Store(time.Now().Truncate(time.Second).UnixNano())
+	loopback := egress.New(egress.Config{Allow: []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}})
 	f.config = registers.Config{
-		Guard: egress.New(egress.Config{Allow: []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}}),
+		Guard: loopback, OperatorsGuard: loopback,
 		Spent: &ledger{rows: map[string]*registers.Spent{}}, Now: f.now,
 		Failed: func(register, rule string) {
 			f.mu.Lock()

@@ -31,10 +31,8 @@ type Question struct {
 type Config struct {
 	Settings
 
-	// Guard dials the URLs that a register names, and Resolver, if set, looks
-	// up the hosts that the operator names.
-	Guard    *egress.Guard
-	Resolver egress.Resolver
+	// Guard dials the URLs that a register names, and OperatorsGuard those in the settings.
+	Guard, OperatorsGuard *egress.Guard
 
 	Spent Ledger
 	Now   func() time.Time

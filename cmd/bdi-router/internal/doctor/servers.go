@@ -107,7 +107,7 @@ func (p prober) host(address string) func(context.Context, *dateWatch) (string, 
 
 func (p prober) association(ctx context.Context, watch *dateWatch) (string, error) {
 	_, _ = p.host(p.config.AssociationURL)(ctx, watch) // only for its clock; the login tells the rest
-	r, err := registers.New(registers.Config{Settings: p.config.Registers, Guard: p.guard, Resolver: p.config.Resolver, Now: time.Now})
+	r, err := registers.New(registers.Config{Settings: p.config.Registers, Guard: p.guard, OperatorsGuard: p.guard, Now: time.Now})
 	if err != nil {
 		return "", err
 	}
