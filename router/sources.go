@@ -5,8 +5,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/bdi-router/bdi-router/router/broker"
-	"github.com/bdi-router/bdi-router/router/registry"
 	"github.com/bdi-router/bdi-router/router/sourcing"
 )
 
@@ -24,7 +22,6 @@ func (w *wiring) wireSources(context.Context) error {
 	}
 	w.Sources = &sourcing.Service{
 		Registry: w.Registry, Log: w.eventLog, Issuer: w.Issuer, Trail: w.Trail, Rates: w.Rates, Now: w.due.Now, TokenLife: life,
-		Aliases: broker.GroupBy(w.Registry.Parties, func(p *registry.Party) string { return p.AliasOf }),
 	}
 	return nil
 }

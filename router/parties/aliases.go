@@ -57,7 +57,7 @@ func (r *Roll) checkAlias(alias *registry.Party) error {
 		return problem.Conflict.New("alias: %s is suspended; reinstate it first", alias.ID)
 	case alias.SecretHash != nil:
 		own = "a client secret"
-	case r.aliases.Count(alias.ID) > 0:
+	case r.config.Registry.Aliases.Count(alias.ID) > 0:
 		own = "aliases"
 	}
 	if own != "" {

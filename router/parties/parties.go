@@ -40,10 +40,9 @@ type Config struct {
 
 // Roll carries out the acts. Create it before the state is loaded.
 type Roll struct {
-	config  Config
-	rows    *broker.Table[registry.Party]
-	aliases *broker.Grouping[registry.Party]
-	agenda  *due.Agenda
+	config Config
+	rows   *broker.Table[registry.Party]
+	agenda *due.Agenda
 
 	complete chan struct{} // closed by TakeSecrets
 }
@@ -51,7 +50,6 @@ type Roll struct {
 // New returns a roll, which answers once TakeSecrets has returned.
 func New(config Config) *Roll {
 	r := &Roll{config: config, rows: config.Registry.Parties, agenda: due.NewAgenda(config.Due, config.Log), complete: make(chan struct{})}
-	r.aliases = broker.GroupBy(r.rows, func(p *registry.Party) string { return p.AliasOf })
 	r.rows.Observe(func(id string, _, _ *registry.Party) { r.agenda.Plan(id, r.now()) })
 	return r
 }
@@ -85,7 +83,7 @@ func (r *Roll) describe(p *registry.Party) wire.Party {
 		ID: p.ID, Suspended: p.Suspended, HasSecret: p.SecretHash != nil, CreatedAt: p.CreatedAt.UTC(),
 		RevokedUpTo: p.RevokedUpTo, RevokedTokens: len(p.Revoked),
 	}
-	for _, alias := range r.aliases.Rows(p.ID) {
+	for _, alias := range r.config.Registry.Aliases.Rows(p.ID) {
 		d.Aliases = append(d.Aliases, alias.ID)
 	}
 	return d

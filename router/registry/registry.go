@@ -36,6 +36,9 @@ type Registry struct {
 	Channels      *broker.Table[channels.Channel]
 	Subscriptions *broker.Table[subscriptions.Subscription]
 
+	// Aliases are by the party that they stand for.
+	Aliases *broker.Grouping[Party]
+
 	// Subscriptions by party. Initiated and Pending are by initiator.
 	ByOwner, ByConsumer, Initiated, Pending *broker.Grouping[subscriptions.Subscription]
 
@@ -75,6 +78,7 @@ func New(config Config) *Registry {
 	r.Site = subscriptions.Site{URL: config.URL, Tree: channels.Tree{Store: r.Channels, Partition: r.partition}}
 	r.owned = broker.GroupBy(r.Channels, func(c *channels.Channel) string { return c.Owner })
 	r.pinned = broker.GroupBy(r.Parties, func(p *Party) string { return pin(p.Partition) })
+	r.Aliases = broker.GroupBy(r.Parties, func(p *Party) string { return p.AliasOf })
 	r.ByOwner = broker.GroupBy(r.Subscriptions, func(s *subscriptions.Subscription) string { return s.Owner })
 	r.ByConsumer = broker.GroupBy(r.Subscriptions, func(s *subscriptions.Subscription) string { return s.Consumer })
 	r.Initiated = broker.GroupBy(r.Subscriptions, func(s *subscriptions.Subscription) string {

@@ -23,7 +23,6 @@ import (
 	"github.com/bdi-router/bdi-router/authz"
 	"github.com/bdi-router/bdi-router/epcis/notification"
 	"github.com/bdi-router/bdi-router/router/audit"
-	"github.com/bdi-router/bdi-router/router/broker"
 	"github.com/bdi-router/bdi-router/router/eventlog"
 	"github.com/bdi-router/bdi-router/router/registry"
 	"github.com/bdi-router/bdi-router/subscriptions"
@@ -46,7 +45,6 @@ const (
 // Service issues and checks source tokens.
 type Service struct {
 	Registry  *registry.Registry
-	Aliases   *broker.Grouping[registry.Party] // by the party that they stand for
 	Log       *eventlog.Log
 	Issuer    *authz.Issuer
 	Trail     *audit.Trail

@@ -71,7 +71,7 @@ func (s *Service) Issue(ctx context.Context, caller authz.Caller, id string, in 
 	answer := wire.SourceToken{
 		AccessToken: token, TokenType: "Bearer", ExpiresIn: int(s.TokenLife / time.Second), Link: c.Link, Source: c.source(),
 	}
-	for _, alias := range s.Aliases.Rows(answer.Source) {
+	for _, alias := range s.Registry.Aliases.Rows(answer.Source) {
 		answer.SourceAliases = append(answer.SourceAliases, alias.ID)
 	}
 	return answer, nil
