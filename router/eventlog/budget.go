@@ -81,10 +81,3 @@ func (b *budget) reserve(planned usage, publisher string, bytes int64, routers b
 func full(cause string) error {
 	return problem.Full.New("%s; nothing was stored. Room returns as notifications expire, or when the operator adds some", cause).After(time.Minute)
 }
-
-// Stored is the number of bytes in the log.
-func (l *Log) Stored() int64 {
-	l.budget.mu.Lock()
-	defer l.budget.mu.Unlock()
-	return l.budget.total
-}

@@ -65,7 +65,7 @@ func TestErasedEntriesLeaveNoGapAndNoTrace(t *testing.T) {
 				t.Fatalf("read %d entries to %+v, want %d", len(ids), reach, len(kept))
 			}
 		}
-		if stored := f.log.Stored(); stored != sizeOf(kept) {
+		if stored := f.log.budget.usage().Stored; stored != sizeOf(kept) {
 			t.Errorf("%d bytes are charged, want %d", stored, sizeOf(kept))
 		}
 		if position, err := f.Before(t.Context(), all[40].Stored); position < 18 || position > 45 || err != nil {
@@ -130,8 +130,8 @@ func TestACutIsAGapAndFreesItsRoom(t *testing.T) {
 	if removed, err := f.log.Cut(t.Context(), all[15].Stored); removed != 15 || err != nil {
 		t.Fatalf("cut %d, %v", removed, err)
 	}
-	if ids, reach := f.read(Query{Until: 20}); !slices.Equal(ids, idsOf(all[15:])) || !reach.Gap || f.log.Stored() != sizeOf(all[15:]) {
-		t.Errorf("read %d entries to %+v, with %d bytes charged", len(ids), reach, f.log.Stored())
+	if ids, reach := f.read(Query{Until: 20}); !slices.Equal(ids, idsOf(all[15:])) || !reach.Gap || f.log.budget.usage().Stored != sizeOf(all[15:]) {
+		t.Errorf("read %d entries to %+v, with %d bytes charged", len(ids), reach, f.log.budget.usage().Stored)
 	}
 	if duplicate := f.append(again(all[0]), again(all[14]), again(all[15])); !slices.Equal(duplicate, []bool{false, false, true}) {
 		t.Errorf("taken for repeats: %v", duplicate)

@@ -140,8 +140,8 @@ func TestAnyQueryEqualsAScanWhateverHappensToTheIndex(t *testing.T) {
 				for range 10 {
 					f.checkRead(r, randomQuery(r, f.End()), model)
 				}
-				if old := pick(r, model...); !f.append(again(old))[0] || f.log.Stored() != bytes {
-					t.Fatalf("a repeat of entry %d was stored, or the log counts %d bytes for %d", old.Seq, f.log.Stored(), bytes)
+				if old := pick(r, model...); !f.append(again(old))[0] || f.log.budget.usage().Stored != bytes {
+					t.Fatalf("a repeat of entry %d was stored, or the log counts %d bytes for %d", old.Seq, f.log.budget.usage().Stored, bytes)
 				}
 			}
 			if len(f.files("index/1/*")) < 2 {
@@ -225,7 +225,7 @@ func TestRetentionIsAGapAndFreesRoom(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, func(c *Config) { c.Retention = time.Second })
 	f.append(entries(100)...)
-	eventually(t, "the entries to expire", func() bool { return f.Start() == 100 && f.log.Stored() == 0 })
+	eventually(t, "the entries to expire", func() bool { return f.Start() == 100 && f.log.budget.usage().Stored == 0 })
 
 	f.config.Retention = time.Hour
 	f.restart()
