@@ -22,19 +22,27 @@ func (d Disclosure) Exceeds(other Disclosure) bool {
 	return slices.Index(levels, d) > slices.Index(levels, other)
 }
 
-// optional lists the fields that metadata leaves out unless they are included.
-var optional = []struct {
-	name string
-	drop func(*Data)
-}{
-	{"bizTransactionList", func(d *Data) { d.Why.BizTransactionList = nil }},
-	{"sourceList", func(d *Data) { d.Why.SourceList = nil }},
-	{"destinationList", func(d *Data) { d.Why.DestinationList = nil }},
-	{"quantityList", func(d *Data) { d.What.QuantityList = nil }},
-	{"childQuantityList", func(d *Data) { d.What.ChildQuantityList = nil }},
-	{"inputQuantityList", func(d *Data) { d.What.InputQuantityList = nil }},
-	{"outputQuantityList", func(d *Data) { d.What.OutputQuantityList = nil }},
-	{"recordTime", func(d *Data) { d.When.RecordTime = "" }},
+// The fields that metadata leaves out unless they are included.
+const (
+	bizTransactionList = iota
+	sourceList
+	destinationList
+	quantityList
+	childQuantityList
+	inputQuantityList
+	outputQuantityList
+	recordTime
+)
+
+var optional = [...]string{
+	bizTransactionList: "bizTransactionList",
+	sourceList:         "sourceList",
+	destinationList:    "destinationList",
+	quantityList:       "quantityList",
+	childQuantityList:  "childQuantityList",
+	inputQuantityList:  "inputQuantityList",
+	outputQuantityList: "outputQuantityList",
+	recordTime:         "recordTime",
 }
 
 // Includable returns the names of the fields that can be included.
@@ -51,8 +59,8 @@ type Shape struct {
 // not Includable include nothing.
 func NewShape(d Disclosure, include ...string) Shape {
 	s := Shape{Disclosure: d}
-	for i, field := range optional {
-		if d == Metadata && slices.Contains(include, field.name) {
+	for i, name := range optional {
+		if d == Metadata && slices.Contains(include, name) {
 			s.included |= 1 << i
 		}
 	}
@@ -64,9 +72,9 @@ func (s Shape) shows(i int) bool { return s.Disclosure == Full || s.included&(1<
 // Included returns the names of the optional fields that s shows.
 func (s Shape) Included() []string {
 	var names []string
-	for i, field := range optional {
+	for i, name := range optional {
 		if s.shows(i) {
-			names = append(names, field.name)
+			names = append(names, name)
 		}
 	}
 	return names
@@ -90,11 +98,14 @@ func (s Shape) Apply(d Data) Data {
 		return d
 	}
 	d.Content = nil
-	for i, field := range optional {
-		if !s.shows(i) {
-			field.drop(&d)
-		}
-	}
+	keepIf(s.shows(bizTransactionList), &d.Why.BizTransactionList)
+	keepIf(s.shows(sourceList), &d.Why.SourceList)
+	keepIf(s.shows(destinationList), &d.Why.DestinationList)
+	keepIf(s.shows(quantityList), &d.What.QuantityList)
+	keepIf(s.shows(childQuantityList), &d.What.ChildQuantityList)
+	keepIf(s.shows(inputQuantityList), &d.What.InputQuantityList)
+	keepIf(s.shows(outputQuantityList), &d.What.OutputQuantityList)
+	keepIf(s.shows(recordTime), &d.When.RecordTime)
 	if s.Disclosure == Metadata {
 		return d
 	}
@@ -103,4 +114,11 @@ func (s Shape) Apply(d Data) Data {
 		bare.ErrorDeclaration = &ErrorDeclaration{DeclarationTime: d.ErrorDeclaration.DeclarationTime}
 	}
 	return bare
+}
+
+func keepIf[T any](shown bool, field *T) {
+	if !shown {
+		var none T
+		*field = none
+	}
 }
