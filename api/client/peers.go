@@ -29,7 +29,7 @@ func VerifyOrigin(n *notification.Notification, subscription string, keys []byte
 	if err != nil {
 		return err
 	}
-	claims, _, err := checker.Check(event)
+	claims, err := checker.Check(event)
 	if err == nil && claims.Subscription != subscription {
 		err = errors.New("the notification was sealed for another subscription")
 	}

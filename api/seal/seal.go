@@ -8,23 +8,27 @@
 package seal
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
+	"strings"
 
 	"github.com/MicahParks/keyfunc/v3"
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/golang-jwt/jwt/v5"
+	"golang.org/x/sync/errgroup"
 )
 
 // Type is the typ header of a seal.
 const Type = "bdi-seal+jwt"
 
-// leaves weighs the cost of a signature against the length of each path.
-const leaves = 32
+// The leaves under one seal weigh the cost of a signature against the length of each path.
+const (
+	depth  = 7
+	leaves = 1 << depth
+)
 
 var encoding = base64.RawURLEncoding
 
@@ -35,43 +39,67 @@ type Claims struct {
 	Root         string `json:"root"`
 }
 
-// Batch returns a JSON array of these CloudEvents, each with its seal.
-func Batch(events [][]byte, claims Claims, sign func(typ string, claims jwt.Claims) (string, error)) ([]byte, error) {
-	batch := []byte{'['}
-	var r reader
-	for group := range slices.Chunk(events, leaves) {
-		hashes := make([]hash, len(group))
-		for i, event := range group {
-			p, err := r.read(event)
-			if err != nil {
-				return nil, err
+// Signer returns a JWT of a type.
+type Signer func(typ string, claims jwt.Claims) (string, error)
+
+// Batch returns a JSON array of these CloudEvents, each with its seal. It
+// calls encode and sign on all cores at once.
+func Batch[E any](events []E, encode func(E) []byte, claims Claims, sign Signer) ([]byte, error) {
+	groups := slices.Collect(slices.Chunk(events, leaves))
+	pieces := make([][]byte, len(groups))
+	var sealing errgroup.Group
+	sealing.SetLimit(runtime.GOMAXPROCS(0))
+	for i, group := range groups {
+		sealing.Go(func() (err error) {
+			texts := make([][]byte, len(group))
+			for j, event := range group {
+				texts[j] = encode(event)
 			}
-			hashes[i] = p.leaf
-		}
-		root, paths := grow(hashes)
-		claims.Root = encoding.EncodeToString(root[:])
-		token, err := sign(Type, claims)
+			pieces[i], err = sealGroup(texts, claims, sign)
+			return err
+		})
+	}
+	if err := sealing.Wait(); err != nil {
+		return nil, err
+	}
+	if len(pieces) == 0 {
+		return []byte("[]"), nil
+	}
+	pieces[0][0] = '['
+	return slices.Concat(append(pieces, []byte("]"))...), nil
+}
+
+// sealGroup returns CloudEvents under one seal, each after a comma.
+func sealGroup(events [][]byte, claims Claims, sign Signer) ([]byte, error) {
+	var (
+		splitter Splitter
+		h        hasher
+		size     int
+	)
+	hashes := make([]hash, len(events))
+	for i, event := range events {
+		p, err := splitter.split(event)
 		if err != nil {
 			return nil, err
 		}
-		for i, event := range group {
-			if len(batch) > 1 {
-				batch = append(batch, ',')
-			}
-			batch = attach(batch, event, token, paths[i])
+		if hashes[i], err = h.leaf(p.Content); err != nil {
+			return nil, err
 		}
 	}
-	return append(batch, ']'), nil
-}
-
-// attach appends an object that has members already, with the two attributes added.
-func attach(out, object []byte, token string, path []byte) []byte {
-	out = append(append(out, object[:len(object)-1]...), `,"seal":"`...)
-	out = append(append(out, token...), '"')
-	if len(path) > 0 {
-		out = append(encoding.AppendEncode(append(out, `,"sealpath":"`...), path), '"')
+	root, paths := grow(hashes)
+	claims.Root = encoding.EncodeToString(root[:])
+	token, err := sign(Type, claims)
+	if err != nil {
+		return nil, err
 	}
-	return append(out, '}')
+	for i, event := range events {
+		size += len(",") + len(event) + len(token) + encoding.EncodedLen(len(paths[i])) + attachBytes
+	}
+	sealed := make([]byte, 0, size)
+	for i, event := range events {
+		sealed = attach(append(sealed, ','), event, token, encoding.EncodeToString(paths[i]))
+	}
+	return sealed, nil
 }
 
 // Checker checks seals. It is quick on notifications that share one, and is not
@@ -80,7 +108,7 @@ type Checker struct {
 	// Key finds the key that a seal names.
 	Key jwt.Keyfunc
 
-	reader
+	hasher hasher
 	token  string // the last that held
 	claims *Claims
 }
@@ -94,95 +122,53 @@ func NewChecker(jwks []byte) (*Checker, error) {
 	return &Checker{Key: keys.Keyfunc}, nil
 }
 
-// Check returns what the owner's router stated of a CloudEvent in JSON, and
-// the event on one line without its cursor.
-func (c *Checker) Check(event []byte) (claims *Claims, sealed jsontext.Value, err error) {
-	p, err := c.read(event)
+// Check returns what the owner's router stated of a CloudEvent in JSON.
+func (c *Checker) Check(event []byte) (*Claims, error) {
+	p, err := new(Splitter).split(event)
 	if err != nil {
-		return nil, nil, fmt.Errorf("the notification is not a JSON object: %w", err)
+		return nil, fmt.Errorf("the notification is not a CloudEvent in JSON: %w", err)
 	}
-	if p.seal == "" {
-		return nil, nil, errors.New("the notification has no seal")
-	}
-	if p.seal != c.token {
-		claims = new(Claims)
-		token, err := jwt.ParseWithClaims(p.seal, claims, c.Key, jwt.WithValidMethods([]string{"ES256"}), jwt.WithStrictDecoding())
-		if err != nil {
-			return nil, nil, fmt.Errorf("the seal's signature does not hold: %w", err)
-		}
-		if token.Header["typ"] != Type {
-			return nil, nil, errors.New("the seal's type (typ) is not " + Type)
-		}
-		c.token, c.claims = p.seal, claims
-	}
-	path, err := encoding.DecodeString(p.path)
-	if err != nil || len(path)%sha256.Size != 0 {
-		return nil, nil, errors.New("sealpath is not SHA-256 hashes in base64url")
-	}
-	if root := climb(p.leaf, path); encoding.EncodeToString(root[:]) != c.claims.Root {
-		return nil, nil, errors.New("the notification is not the one that was sealed: it was changed")
-	}
-	sealed = attach(make([]byte, 0, len(event)), p.content, p.seal, path)
-	return c.claims, sealed, sealed.Compact()
+	return c.CheckParts(&p)
 }
 
-// parts is a CloudEvent taken apart.
-type parts struct {
-	content    []byte // all that is sealed; good until the next read
-	leaf       hash
-	seal, path string
-}
-
-// reader keeps its buffers from one event to the next.
-type reader struct {
-	decoder            jsontext.Decoder
-	content, canonical jsontext.Value
-}
-
-func (r *reader) read(event []byte) (p parts, err error) {
-	r.decoder.Reset(bytes.NewBuffer(event))
-	if open, err := r.decoder.ReadToken(); err != nil || open.Kind() != '{' {
-		return p, errors.New("it does not begin with {")
+// CheckParts is Check for a CloudEvent that has been taken apart.
+func (c *Checker) CheckParts(p *Parts) (*Claims, error) {
+	if p.Seal == "" {
+		return nil, errors.New("the notification has no seal")
 	}
-	r.content = append(r.content[:0], '{')
-	for r.decoder.PeekKind() != '}' {
-		if err := r.member(&p); err != nil {
-			return p, err
+	if p.Seal != c.token {
+		if err := c.trust(p.Seal); err != nil {
+			return nil, err
 		}
 	}
-	r.content = append(bytes.TrimSuffix(r.content, []byte(",")), '}')
-	r.canonical = append(r.canonical[:0], r.content...)
-	err = r.canonical.Canonicalize()
-	p.content, p.leaf = r.content, leafHash(r.canonical)
-	return p, err
-}
-
-// member moves the next member to the content, unless it is not sealed.
-func (r *reader) member(p *parts) error {
-	token, err := r.decoder.ReadToken()
+	path, err := encoding.DecodeString(p.Path)
+	// Decoding passes over line breaks, which the length then gives away.
+	if err != nil || len(path)%sha256.Size != 0 || len(p.Path) != encoding.EncodedLen(len(path)) {
+		return nil, errors.New("sealpath is not SHA-256 hashes in base64url")
+	}
+	leaf, err := c.hasher.leaf(p.Content)
 	if err != nil {
-		return err
+		return nil, fmt.Errorf("the notification has no canonical form: %w", err)
 	}
-	switch name := token.String(); name {
-	case "cursor":
-		return r.decoder.SkipValue()
-	case "seal":
-		p.seal, err = r.text()
-	case "sealpath":
-		p.path, err = r.text()
-	default:
-		r.content, _ = jsontext.AppendQuote(r.content, name) // the decoder has checked it
-		var value jsontext.Value
-		value, err = r.decoder.ReadValue()
-		r.content = append(append(append(r.content, ':'), value...), ',')
+	if root := climb(leaf, path); encoding.EncodeToString(root[:]) != c.claims.Root {
+		return nil, errors.New("the notification is not the one that was sealed: it was changed")
 	}
-	return err
+	return c.claims, nil
 }
 
-func (r *reader) text() (string, error) {
-	token, err := r.decoder.ReadToken()
-	if err != nil || token.Kind() != '"' {
-		return "", errors.New("seal and sealpath must be strings")
+// trust checks a seal's signature, and keeps its claims.
+func (c *Checker) trust(seal string) error {
+	if strings.ContainsAny(seal, "\r\n") {
+		return errors.New("the seal has a line break")
 	}
-	return token.String(), nil
+	claims := new(Claims)
+	token, err := jwt.ParseWithClaims(seal, claims, c.Key, jwt.WithValidMethods([]string{"ES256"}), jwt.WithStrictDecoding())
+	if err != nil {
+		return fmt.Errorf("the seal's signature does not hold: %w", err)
+	}
+	if token.Header["typ"] != Type {
+		return errors.New("the seal's type (typ) is not " + Type)
+	}
+	c.token, c.claims = seal, claims
+	return nil
 }

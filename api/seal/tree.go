@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 type hash = [sha256.Size]byte
@@ -11,12 +13,17 @@ type hash = [sha256.Size]byte
 // The first byte that is hashed keeps a node from passing for a leaf.
 const leafMark, nodeMark = 0, 1
 
-func leafHash(canonical []byte) (sum hash) {
-	h := sha256.New()
-	h.Write([]byte{leafMark})
-	h.Write(canonical)
-	h.Sum(sum[:0])
-	return sum
+// hasher keeps its buffers from one leaf to the next.
+type hasher struct {
+	canonical jsontext.Value
+	marked    []byte
+}
+
+func (h *hasher) leaf(content jsontext.Value) (hash, error) {
+	h.canonical = append(h.canonical[:0], content...)
+	err := h.canonical.Canonicalize()
+	h.marked = append(append(h.marked[:0], leafMark), h.canonical...)
+	return sha256.Sum256(h.marked), err
 }
 
 // nodeHash takes the lesser hash first, so that a path needs no directions.
@@ -33,7 +40,7 @@ func nodeHash(a, b hash) hash {
 // grow returns the root over some leaves, and for each the hashes beside its way up.
 func grow(leaves []hash) (root hash, paths [][]byte) {
 	if len(leaves) == 1 {
-		return leaves[0], make([][]byte, 1)
+		return leaves[0], [][]byte{make([]byte, 0, depth*sha256.Size)}
 	}
 	left, leftPaths := grow(leaves[:len(leaves)/2])
 	right, rightPaths := grow(leaves[len(leaves)/2:])

@@ -1,6 +1,7 @@
 package federation_test
 
 import (
+	"bytes"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -119,7 +120,7 @@ func TestTheConsumersRouterTakesOnlySealedBatches(t *testing.T) {
 	port := p.port.Issuer
 	sealed := func(by *authz.Issuer, subscription string, replacements ...string) string {
 		events := [][]byte{[]byte(strings.Replace(event, `"one"`, `"zero"`, 1)), []byte(strings.NewReplacer(replacements...).Replace(event))}
-		batch, err := seal.Batch(events, seal.Claims{RegisteredClaims: jwt.RegisteredClaims{Issuer: by.ID()}, Subscription: subscription}, by.Sign)
+		batch, err := seal.Batch(events, bytes.Clone, seal.Claims{RegisteredClaims: jwt.RegisteredClaims{Issuer: by.ID()}, Subscription: subscription}, by.Sign)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -157,6 +158,37 @@ func TestTheConsumersRouterTakesOnlySealedBatches(t *testing.T) {
 	peer.Call(route, sealed(port, id, `"one"`, `"two"`)).Must(http.StatusInsufficientStorage, "quota")
 	p.inland.Restart(trusting("port", p.toPort.URL, "port.agent"))
 	peer.Call(route, sealed(port, id)).Must(http.StatusForbidden, "may not speak for port.terminal")
+}
+
+func TestABatchUnderManySealsIsTakenWholeAndInOrder(t *testing.T) {
+	p := newPair(t)
+	id, port := p.granted(routertest.Pull), p.port.Issuer
+	ids := make([]string, 1001)
+	for i := range ids {
+		ids[i] = fmt.Sprint("n", i+1)
+	}
+	sealed := func(ids []string) string {
+		batch, err := seal.Batch(ids, func(id string) []byte {
+			return fmt.Appendf(nil, `{"specversion":"1.0","id":%q,"source":"https://port.example","type":"container",`+
+				`"time":"2027-01-02T08:00:00Z","owner":"port.terminal","cursor":"c\"","data":{}}`, id)
+		}, seal.Claims{RegisteredClaims: jwt.RegisteredClaims{Issuer: port.ID()}, Subscription: id}, port.Sign)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return string(batch)
+	}
+	peer, route := p.as(port, p.inland, port.ID()), "POST /v1/federation/subscriptions/"+id+"/notifications"
+	full := sealed(ids[:1000])
+	peer.Call(route, sealed(ids)).Must(http.StatusRequestEntityTooLarge, "at most 1000")
+	for _, n := range []string{"1", "129", "700", "1000"} {
+		peer.Call(route, strings.Replace(full, `"n`+n+`"`, `"other"`, 1)).Must(http.StatusBadRequest, "notification "+n+": ", "was changed")
+	}
+	peer.Call(route, strings.TrimSuffix(full, "]")+",7]").Must(http.StatusBadRequest, "notification 1001: it is not an object")
+	peer.Call(route, "[]").Must(http.StatusNoContent)
+	wantIDs(t, p.forwarder.Read(id, "").Items)
+
+	peer.Call(route, full).Must(http.StatusNoContent)
+	wantIDs(t, p.forwarder.Read(id, "limit=1000").Items, ids[:1000]...)
 }
 
 func TestAPeerIsKnownByItsAuthorityAndID(t *testing.T) {

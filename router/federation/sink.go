@@ -82,12 +82,9 @@ func (l *link) send(p *peer, batch []*subscriptions.View) error {
 	case <-ctx.Done():
 		return p.unreachable(ctx.Err())
 	}
-	events := make([][]byte, len(batch))
-	for i, view := range batch {
-		events[i] = view.Whole()
-	}
 	issuer := l.service.config.Issuer
-	body, err := seal.Batch(events, seal.Claims{RegisteredClaims: jwt.RegisteredClaims{Issuer: issuer.ID()}, Subscription: l.sub.ID}, issuer.Sign)
+	claims := seal.Claims{RegisteredClaims: jwt.RegisteredClaims{Issuer: issuer.ID()}, Subscription: l.sub.ID}
+	body, err := seal.Batch(batch, (*subscriptions.View).Whole, claims, issuer.Sign)
 	if err != nil {
 		return p.trouble("cannot be sent a batch, as sealing it failed")
 	}
