@@ -71,6 +71,7 @@ type Services struct {
 	Bus        *bus.Bus
 	Ready      func() error
 	Log        *slog.Logger
+	Overview
 
 	URL         string // the router's public one
 	MaxRequest  int64  // bytes
@@ -106,6 +107,7 @@ func New(services Services) *Table {
 	t.addRules()
 	t.addOperations()
 	t.addBus()
+	t.addOverview()
 	return t
 }
 

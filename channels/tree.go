@@ -139,6 +139,11 @@ func (p proposal) Get(key string) *Channel {
 // Listed reports whether the channel is in the catalogue.
 func (c *Channel) Listed() bool { return value(c.Settings.Listed) }
 
+// Mentions reports whether a text is in the channel's owner, name or description, in any case.
+func (c *Channel) Mentions(text string) bool {
+	return text == "" || strings.Contains(strings.ToLower(Key(c.Owner, c.Name)+" "+value(c.Settings.Description)), strings.ToLower(text))
+}
+
 // PlaceBy is the part of an event that names its daughter channel, if any.
 func (r Resolved) PlaceBy() wire.Placement {
 	if r.Channel == nil {

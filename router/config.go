@@ -61,6 +61,7 @@ type Config struct {
 	PartyConnections   int   `group:"Quotas of each party" default:"512" help:"NATS connections."`
 
 	Identity   `embed:"" group:"Identity"`
+	Console    `embed:"" group:"Identity"`
 	Registers  `embed:"" group:"Registers"`
 	Federation `embed:"" group:"Federation"`
 	Jobs       `embed:"" group:"Jobs"`

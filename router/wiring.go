@@ -69,7 +69,7 @@ type step = func(context.Context) error
 func (w *wiring) assembly() []step {
 	return []step{
 		w.listen, w.wireMonitoring, w.openStore, w.wirePublishing, w.wireRegisters, w.wireApproval, w.wireIdentity, w.wireSources,
-		w.wireFederation, w.wireJobs, w.wireRules, w.wireBus, w.wireOperations,
+		w.wireFederation, w.wireJobs, w.wireRules, w.wireBus, w.wireOperations, w.wireConsole,
 	}
 }
 
@@ -207,6 +207,7 @@ func (w *wiring) startDelivery(ctx context.Context) error {
 	}
 	for _, partition := range w.eventLog.Partitions {
 		t := tail.New(partition, w.config.Log)
+		t.Witness = w.ChannelRates
 		w.run(t.Run)
 		lease, err := w.leases.Take(ctx, "delivery"+strconv.Itoa(partition.Number))
 		if err != nil {

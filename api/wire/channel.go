@@ -64,6 +64,9 @@ type Channel struct {
 type ChannelQuery struct {
 	Owner string `query:"owner"`
 	Under string `query:"under" doc:"Only this channel and its daughters."`
+
+	Listed bool   `query:"listed" doc:"Only the catalogue."`
+	Search string `query:"search" doc:"Only channels with this text in their owner, name or description, in any case."`
 	Paging
 }
 

@@ -24,6 +24,9 @@ type Config struct {
 
 	// Parties are the ids that it may speak for.
 	Parties authz.Mandate `json:"parties"`
+
+	// Console, if set, lets the provider's users sign in to the console.
+	Console *Client `json:"console"`
 }
 
 // UnmarshalText reads and checks a JSON object.
@@ -46,6 +49,8 @@ func (c *Config) check() error {
 		return errors.New("issuer: use https; plain http is for loopback alone")
 	case c.Audience == "":
 		return errors.New("audience: give the aud that the provider puts in tokens for this router")
+	case c.Console != nil && c.Console.ID == "":
+		return errors.New("console.clientId: give the id under which the provider knows the console")
 	}
 	return c.Parties.Check()
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/MicahParks/jwkset"
 	"github.com/go-json-experiment/json"
 	"github.com/golang-jwt/jwt/v5"
+	"golang.org/x/oauth2"
 
 	"github.com/bdi-router/bdi-router/api/problem"
 	"github.com/bdi-router/bdi-router/authz"
@@ -133,11 +134,14 @@ func signingKey(described jwkset.JWKMarshal) (jwkset.JWK, bool) {
 	return key, !isRSA || public.N.BitLen() >= minRSABits
 }
 
-// discover returns the URL of the provider's keys.
+// discover returns the URL of the provider's keys, and notes where to sign in.
 func (p *Provider) discover(ctx context.Context) (string, error) {
 	var document struct {
 		Issuer string `json:"issuer"`
 		Keys   string `json:"jwks_uri"`
+
+		Authorization string `json:"authorization_endpoint"`
+		Token         string `json:"token_endpoint"`
 	}
 	if _, err := p.get(ctx, strings.TrimSuffix(p.config.Issuer, "/")+"/.well-known/openid-configuration", &document); err != nil {
 		return "", err
@@ -145,11 +149,19 @@ func (p *Provider) discover(ctx context.Context) (string, error) {
 	if document.Issuer != p.config.Issuer {
 		return "", fmt.Errorf("the provider calls itself %.200q; give --oidc-issuer exactly that", document.Issuer)
 	}
-	u, err := url.Parse(document.Keys)
-	if err != nil || u.Scheme != "https" && (!onLoopback(u) || strings.HasPrefix(p.config.Issuer, "https")) {
+	if p.safe(document.Authorization) && p.safe(document.Token) {
+		p.endpoint.Store(&oauth2.Endpoint{AuthURL: document.Authorization, TokenURL: document.Token})
+	}
+	if !p.safe(document.Keys) {
 		return "", errors.New("the provider's jwks_uri is not an https URL")
 	}
 	return document.Keys, nil
+}
+
+// safe reports whether a URL is https, or on loopback as the issuer is.
+func (p *Provider) safe(address string) bool {
+	u, err := url.Parse(address)
+	return err == nil && (u.Scheme == "https" || onLoopback(u) && !strings.HasPrefix(p.config.Issuer, "https"))
 }
 
 func (p *Provider) get(ctx context.Context, address string, into any) ([]byte, error) {

@@ -1,4 +1,5 @@
-// Package oidc reads the access tokens of an OpenID Connect provider.
+// Package oidc reads the access tokens of an OpenID Connect provider, and signs
+// its users in to the console by the code flow with PKCE.
 //
 // A provider's keys are found by discovery, and fetched again every minute and
 // when a token names a new one, though never often. While the provider cannot
@@ -17,6 +18,7 @@ import (
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
+	"golang.org/x/oauth2"
 	"golang.org/x/sync/singleflight"
 	"golang.org/x/time/rate"
 
@@ -43,8 +45,9 @@ type Provider struct {
 	clock  Clock
 	log    *slog.Logger
 
-	keys     atomic.Pointer[keySet] // nil until they are first fetched
-	failing  atomic.Bool            // the last fetch failed
+	keys     atomic.Pointer[keySet]          // nil until they are first fetched
+	endpoint atomic.Pointer[oauth2.Endpoint] // for signing in; nil until it is discovered
+	failing  atomic.Bool                     // the last fetch failed
 	fetching singleflight.Group
 	extra    *rate.Limiter // of the fetches that tokens cause
 }
@@ -62,6 +65,11 @@ func New(config Config, client *http.Client, clock Clock, log *slog.Logger) (*Pr
 
 // Read checks everything about a token that time does not change.
 func (p *Provider) Read(ctx context.Context, token string) (*authz.Proof, error) {
+	proof, _, err := p.read(ctx, token, p.config.Audience)
+	return proof, err
+}
+
+func (p *Provider) read(ctx context.Context, token, audience string) (*authz.Proof, jwt.MapClaims, error) {
 	var vouching *keySet
 	claims := jwt.MapClaims{}
 	_, err := authz.ParseSigned(token, claims, func(t *jwt.Token) (key any, err error) {
@@ -78,18 +86,18 @@ func (p *Provider) Read(ctx context.Context, token string) (*authz.Proof, error)
 		return vouching.find(id, t.Method.Alg()), nil
 	})
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	proof, err := p.readClaims(claims)
+	proof, err := p.readClaims(claims, audience)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	proof.Caller.TokenID = tokenID(token, claims)
 	proof.Fresh = func() bool { return p.keys.Load() == vouching }
-	return proof, nil
+	return proof, claims, nil
 }
 
-func (p *Provider) readClaims(claims jwt.MapClaims) (*authz.Proof, error) {
+func (p *Provider) readClaims(claims jwt.MapClaims, wanted string) (*authz.Proof, error) {
 	issuer, _ := claims.GetIssuer()     // empty if it is no string
 	audience, _ := claims.GetAudience() // likewise
 	expires, expiresErr := claims.GetExpirationTime()
@@ -98,8 +106,8 @@ func (p *Provider) readClaims(claims jwt.MapClaims) (*authz.Proof, error) {
 	switch {
 	case issuer != p.config.Issuer:
 		return nil, authz.RuleIssuer.Refuse("the token's issuer (iss) is not %s", p.config.Issuer)
-	case !slices.Contains(audience, p.config.Audience):
-		return nil, authz.RuleAudience.Refuse("the token's audience (aud) does not have %q; ask the provider for a token that is meant for this router", p.config.Audience)
+	case !slices.Contains(audience, wanted):
+		return nil, authz.RuleAudience.Refuse("the token's audience (aud) does not have %q; ask the provider for a token that is meant for this router", wanted)
 	case expiresErr != nil || issuedErr != nil || fromErr != nil:
 		return nil, authz.RuleForm.Refuse("the token is malformed: exp, iat and nbf must be numbers")
 	case expires == nil || expires.Unix() <= 0:

@@ -22,6 +22,7 @@ type commands struct {
 	Serve   serveCommand   `cmd:"" group:"Running a router" help:"Run the router."`
 	Doctor  doctorCommand  `cmd:"" group:"Running a router" help:"Check the settings, keys, disk, clock, registers and peers."`
 	Token   tokenCommand   `cmd:"" group:"Running a router" help:"Print a token for a party, signed with the data folder's key."`
+	Console consoleCommand `cmd:"" group:"Running a router" help:"Print a one-time link that signs a party in to the web console."`
 	Party   partyCommand   `cmd:"" group:"Running a router" help:"Register, suspend and alias parties, and revoke tokens."`
 	Key     keyCommand     `cmd:"" group:"Running a router" help:"Rotate and retire the router's signing keys."`
 	Backup  backupCommand  `cmd:"" group:"Running a router" help:"Save one archive of a running router."`

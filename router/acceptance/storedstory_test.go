@@ -73,6 +73,7 @@ func (s *storedStory) enrol() {
 	s.operator.Call("POST /v1/tokens/revoke", `{"party":"robbed","all":true}`).Must(http.StatusNoContent)
 	s.operator.Call("PUT /v1/parties/terminal/aliases/quay", "").Must(http.StatusOK)
 	s.operator.Call("POST /v1/parties/suspended/suspend", "").Must(http.StatusOK)
+	s.operator.Call("POST /v1/console-links", `{"party":"terminal"}`).Must(http.StatusCreated)
 	s.operator.Call("POST /v1/keys", "").Must(http.StatusCreated)
 }
 

@@ -86,7 +86,7 @@ func (s *Service) Channels(caller authz.Caller, q wire.ChannelQuery) wire.List[w
 			if q.Owner != "" && c.Owner != q.Owner {
 				return
 			}
-			if c.Owner != caller.Party && !c.Listed() || q.Under != "" && !channels.Within(c.Name, q.Under) {
+			if (q.Listed || c.Owner != caller.Party) && !c.Listed() || q.Under != "" && !channels.Within(c.Name, q.Under) || !c.Mentions(q.Search) {
 				continue
 			}
 			if r := s.registry.Tree.Resolve(c.Owner, c.Name); r.Channel != nil && !yield(key, r.Describe(c.Owner == caller.Party)) {

@@ -72,19 +72,9 @@ func (s *Service) grant(ctx context.Context, sub *subscriptions.Subscription, te
 	if channel.Channel == nil || channel.ID != sub.ChannelID {
 		return registry.NoChannel(sub.Owner, sub.Channel)
 	}
-	wasScoped := sub.Grant != nil && sub.Grant.Scope != 0
-	if terms.Identifiers == nil && sub.Grant == nil {
-		terms.Identifiers = sub.Requested
-	}
-	if terms.Identifiers == nil && !wasScoped && channel.RequireIdentifiers && !sub.Own() {
-		terms.Identifiers = []wire.Identifier{}
-	}
-	g, err := sub.Draft(s.registry.Tree, terms, wasScoped || terms.Identifiers != nil, now)
+	g, identifiers, err := s.draft(sub, terms, now)
 	if err != nil {
 		return err
-	}
-	if g.ExpiresAt.IsZero() && !sub.Own() {
-		g.ExpiresAt = now.Add(s.config.GrantLife)
 	}
 	if sub.Grant == nil {
 		g.Approved = partition.End()
@@ -97,9 +87,9 @@ func (s *Service) grant(ctx context.Context, sub *subscriptions.Subscription, te
 		return err
 	}
 	// The scope is stored first, so that no crash leaves a grant without its limits.
-	if terms.Identifiers != nil {
-		edit := subscriptions.Edit{IdentifierChange: wire.IdentifierChange{Add: terms.Identifiers}, Replace: true}
-		if wasScoped {
+	if identifiers != nil {
+		edit := subscriptions.Edit{IdentifierChange: wire.IdentifierChange{Add: identifiers}, Replace: true}
+		if g.Scope != 0 {
 			edit.End = partition.End()
 		}
 		version, err := s.registry.EditScope(ctx, sub.ID, edit)
@@ -107,12 +97,29 @@ func (s *Service) grant(ctx context.Context, sub *subscriptions.Subscription, te
 			return err
 		}
 		g.Scope = cmp.Or(g.Scope, version)
-		if len(terms.Identifiers) > 0 {
-			s.recordIdentifiers(ctx, sub, wire.IdentifierChange{Add: terms.Identifiers})
+		if len(identifiers) > 0 {
+			s.recordIdentifiers(ctx, sub, wire.IdentifierChange{Add: identifiers})
 		}
 	}
 	sub.Stage, sub.Grant, sub.PolicyNote = wire.Active, g, ""
 	return nil
+}
+
+// draft returns the grant that terms give, and the identifiers that become its
+// scope; nil if the scope stays as it is.
+func (s *Service) draft(sub *subscriptions.Subscription, terms wire.Terms, now time.Time) (*subscriptions.Grant, []wire.Identifier, error) {
+	wasScoped := sub.Grant != nil && sub.Grant.Scope != 0
+	if terms.Identifiers == nil && sub.Grant == nil {
+		terms.Identifiers = sub.Requested
+	}
+	if terms.Identifiers == nil && !wasScoped && s.registry.Tree.Resolve(sub.Owner, sub.Channel).RequireIdentifiers && !sub.Own() {
+		terms.Identifiers = []wire.Identifier{}
+	}
+	g, err := sub.Draft(s.registry.Tree, terms, wasScoped || terms.Identifiers != nil, now)
+	if err == nil && g.ExpiresAt.IsZero() && !sub.Own() {
+		g.ExpiresAt = now.Add(s.config.GrantLife)
+	}
+	return g, terms.Identifiers, err
 }
 
 // growFor creates the channel of a subscription that was asked for ahead of it.

@@ -110,6 +110,10 @@ func (d *Desk) verify(ctx context.Context, token string, caller *authz.Caller) e
 	if err != nil {
 		return err
 	}
+	return d.admit(ctx, proof, caller)
+}
+
+func (d *Desk) admit(ctx context.Context, proof *authz.Proof, caller *authz.Caller) error {
 	*caller = proof.Caller
 	if err := d.checkMandate(proof, caller.Party); err != nil {
 		return err

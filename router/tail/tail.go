@@ -37,6 +37,9 @@ type Tail struct {
 	Partition *eventlog.Partition
 	log       *slog.Logger
 
+	// Witness, if it is set before Run, is offered every entry once.
+	Witness Listener
+
 	mu       sync.Mutex
 	position uint64
 	channels map[channel]*audience
@@ -127,6 +130,9 @@ func (t *Tail) Run(ctx context.Context) {
 func (t *Tail) offer(e *subscriptions.Entry) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if t.Witness != nil {
+		t.Witness.Offer(e)
+	}
 	for name := range channels.Lineage(e.Channel) {
 		a := t.channels[channel{e.Owner, name}]
 		if a == nil {
