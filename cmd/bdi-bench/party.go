@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"crypto/tls"
 	"fmt"
 	"net/http"
@@ -31,6 +32,21 @@ func newClient(address string, secure *tls.Config) *fasthttp.HostClient {
 type party struct {
 	http  *fasthttp.HostClient
 	token string
+	key   string // for idempotency; empty for none
+}
+
+// refusal is an answer that is no success.
+type refusal struct {
+	status     int
+	retryAfter bool
+	body       string
+}
+
+func (r *refusal) Error() string { return fmt.Sprintf("status %d: %.500s", r.status, r.body) }
+
+// overload reports whether it is the proper answer to too much work.
+func (r *refusal) overload() bool {
+	return r.retryAfter && (r.status == http.StatusTooManyRequests || r.status == http.StatusServiceUnavailable)
 }
 
 // call makes a request that must succeed, and decodes its answer unless that is nil.
@@ -47,13 +63,16 @@ func (p *party) call(method, path, contentType string, body []byte, answer any) 
 	if p.token != "" {
 		request.Header.Set("Authorization", "Bearer "+p.token)
 	}
+	if p.key != "" {
+		request.Header.Set("Idempotency-Key", p.key)
+	}
 	request.Header.SetContentType(contentType)
 	request.SetBodyRaw(body)
 	if err := p.http.Do(request, response); err != nil {
 		return fmt.Errorf("%s %s: %w", method, path, err)
 	}
 	if response.StatusCode() >= http.StatusMultipleChoices {
-		return fmt.Errorf("%s %s: status %d: %.500s", method, path, response.StatusCode(), response.Body())
+		return fmt.Errorf("%s %s: %w", method, path, &refusal{response.StatusCode(), response.Header.Peek("Retry-After") != nil, string(response.Body())})
 	}
 	if answer == nil {
 		return nil
@@ -77,7 +96,7 @@ func (p *party) createChannel(name string, settings wire.Settings) error {
 }
 
 func (p *party) subscribe(request wire.NewSubscription) (sub wire.Subscription, err error) {
-	request.Owner = ownerID
+	request.Owner = cmp.Or(request.Owner, ownerID)
 	err = p.post("/v1/subscriptions", request, &sub)
 	return sub, err
 }

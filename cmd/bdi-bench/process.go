@@ -53,6 +53,7 @@ type readyLine struct {
 type process struct {
 	readyLine
 	startup time.Duration
+	metrics string // their address, if it serves them
 
 	cmd    *exec.Cmd
 	exited chan struct{}
@@ -97,7 +98,13 @@ func (p *process) watch(log io.Reader, ready chan<- readyLine) {
 		}
 		last = append(last[max(0, len(last)+1-keptLogLines):], line)
 		var parsed readyLine
-		if ready != nil && json.Unmarshal([]byte(line), &parsed) == nil && parsed.Message == "ready" {
+		if ready == nil || json.Unmarshal([]byte(line), &parsed) != nil {
+			continue
+		}
+		switch parsed.Message {
+		case "serving metrics":
+			p.metrics = parsed.Listen
+		case "ready":
 			ready <- parsed
 			ready = nil
 		}

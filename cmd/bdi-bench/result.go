@@ -36,6 +36,7 @@ const (
 	milliseconds        unit = "ms"
 	megabytes           unit = "MB"
 	percent             unit = "%"
+	pieces              unit = "open"
 	times               unit = "times"
 )
 

@@ -116,6 +116,12 @@ func (g *rig) token(ctx context.Context, party string) (string, error) {
 	return strings.TrimSpace(string(token)), nil
 }
 
+// newParty returns one beside the owner and the consumer.
+func (g *rig) newParty(ctx context.Context, id string) (*party, error) {
+	token, err := g.token(ctx, id)
+	return &party{http: g.owner.http, token: token}, err
+}
+
 // tally returns one for so many sinks, which find a notification's id after marker.
 func (g *rig) tally(sinks int, marker string) *tally {
 	t := newTally(sinks, marker)

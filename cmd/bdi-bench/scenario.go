@@ -39,6 +39,8 @@ var scenarios = []scenario{
 	{"bus", busMethod, serviceBus},
 	{"idle", idleMethod, idle},
 	{"jobs", jobsMethod, jobs},
+	{"fairness", fairnessMethod, fairness},
+	{soakName, soakMethod, soak},
 }
 
 func describeScenarios() string {
@@ -51,7 +53,7 @@ func describeScenarios() string {
 
 func choose(names []string) ([]scenario, error) {
 	if slices.Equal(names, []string{"all"}) {
-		return scenarios, nil
+		return slices.DeleteFunc(slices.Clone(scenarios), func(s scenario) bool { return s.name == soakName }), nil
 	}
 	var known []string
 	for _, s := range scenarios {
@@ -69,6 +71,9 @@ func choose(names []string) ([]scenario, error) {
 }
 
 func (s scenario) repeat(ctx context.Context, o options, progress io.Writer) (*result, error) {
+	if s.name == soakName {
+		o.Runs = 1
+	}
 	r := &run{options: o, result: newResult(s.name)}
 	for n := range o.Runs {
 		fmt.Fprintf(progress, "%s: run %d of %d\n", s.name, n+1, o.Runs)
@@ -83,6 +88,13 @@ func (s scenario) repeat(ctx context.Context, o options, progress io.Writer) (*r
 type run struct {
 	options
 	*result
+}
+
+// with returns the run with more flags for serve, which the user's own override.
+func (r *run) with(flags ...string) *run {
+	changed := *r
+	changed.RouterArgs = strings.Join(append(flags, r.RouterArgs), " ")
+	return &changed
 }
 
 // scaled is a volume of work at this scale.
