@@ -57,18 +57,21 @@ func (o Operations) check() (err error) {
 }
 
 // wireOperations runs before the state is loaded.
-func (w *wiring) wireOperations(context.Context) error {
+func (w *wiring) wireOperations(ctx context.Context) (err error) {
 	c := w.config
 	if err := c.Operations.check(); err != nil {
 		return err
 	}
 	w.eventLog.Declare(w.state)
 	w.MaxImport = int64(c.MaxImport)
-	w.Operations = operations.New(operations.Config{
-		State: w.state, Due: w.due, Log: c.Log, Exists: bulk.Exists(w.Registry),
+	w.Operations, err = operations.Open(ctx, operations.Config{
+		Broker: w.Broker, State: w.state, Due: w.due, Log: c.Log, Exists: bulk.Exists(w.Registry),
 		Workers: c.OperationWorkers, MaxOpen: c.PartyOperations, Keep: c.KeepOperations,
-		Dir: w.dir.Path("operations"), FileBudget: int64(c.OperationFiles), PartyFiles: int64(c.PartyFiles), Room: w.eventLog.Room,
+		FileBudget: int64(c.OperationFiles), PartyFiles: int64(c.PartyFiles), Room: w.eventLog.Room,
 	})
+	if err != nil {
+		return err
+	}
 	w.Bulk = bulk.New(bulk.Config{
 		Operations: w.Operations, Registry: w.Registry, Log: w.eventLog, Publisher: w.Publisher, Exporter: w.Exporter,
 		Approval: w.Approval, Trail: w.Trail, Now: w.due.Now, Import: publish.ImportLimits{Events: c.MaxImportEvents, EventBytes: int(c.MaxRequest)},

@@ -41,9 +41,10 @@ func TestBackupRestoreAndConfirm(t *testing.T) {
 	start(t, nil, "backup", folder, "--data", r.Config.Data).exits(1, "no plain file")
 	start(t, as(r.Operator("operator")), "backup", archive, "--exclusive").exits(0, `backup op_\w+: \d+ of \d+ messages`, "Saved")
 	start(t, nil, "backup", archive, "--data", r.Config.Data).exits(0, "download: ", "check: ")
-	if info, err := os.Stat(archive); err != nil || info.Mode().Perm() != 0o600 || len(namesIn(t, folder)) != 1 || namesIn(t, filepath.Join(r.Config.Data, "operations")) != nil {
+	if info, err := os.Stat(archive); err != nil || info.Mode().Perm() != 0o600 || len(namesIn(t, folder)) != 1 {
 		t.Fatalf("the archive is %v, %v, among %v", info, err, namesIn(t, folder))
 	}
+	routertest.Eventually(t, "the router to remove its archives", func() bool { return routertest.Files(t, r.Broker) == 0 })
 	start(t, nil, "operation", "list", "--data", r.Config.Data).exits(0, `(?s)backup +succeeded.*backup +succeeded`)
 
 	start(t, nil, "restore", archive, "--check", "--data", data).exits(0, "is whole")

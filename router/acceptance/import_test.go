@@ -87,8 +87,9 @@ func TestAnImportTakesWhatARequestCannot(t *testing.T) {
 	}
 	terminal.Call("GET "+second.Log, "").Must(http.StatusOK, `"DateTime"`, `"Entry":"Stored 500 events; 2000 had been published before"`)
 	requireBoxes(t, terminal, channel, 2500)
-	if left, _ := os.ReadDir(filepath.Join(r.Config.Data, "operations")); len(left) > 0 || filesHolding(t, r.Config.Data, "withheld") != nil {
-		t.Errorf("on disk are %v, and what was withheld in %v", left, filesHolding(t, r.Config.Data, "withheld"))
+	routertest.Eventually(t, "the uploads to go", func() bool { return routertest.Files(t, r.Broker) == 0 })
+	if holding := filesHolding(t, r.Config.Data, "withheld"); holding != nil {
+		t.Errorf("what was withheld is in %v", holding)
 	}
 
 	terminal.Call("DELETE "+channel, "").Must(http.StatusNoContent)

@@ -67,7 +67,7 @@ func (s *Service) run(ctx context.Context, t *task) error {
 		return err
 	}
 	defer release()
-	if err := t.Result("application/zip", func(out io.Writer) error { return s.write(ctx, t, out) }); err != nil {
+	if err := t.Result(ctx, "application/zip", func(out io.Writer) error { return s.write(ctx, t, out) }); err != nil {
 		return err
 	}
 	t.Progress.Total = t.Progress.Done
@@ -87,7 +87,7 @@ func (s *Service) write(ctx context.Context, t *task, out io.Writer) error {
 			return err
 		}
 	}
-	streams, messages, err := s.config.Broker.Streams(ctx)
+	streams, messages, err := s.config.Broker.Streams(ctx, operations.FileStream)
 	if err != nil {
 		return err
 	}

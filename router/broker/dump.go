@@ -28,12 +28,14 @@ type Dump struct {
 	Last     uint64         `json:"last"` // the stream's last sequence
 }
 
-// Streams names every stream, and counts their messages. Dumped in this order,
+// Streams names the streams, and counts their messages. Dumped in this order,
 // progress never runs ahead of the state, nor either of them ahead of the log.
-func (b *Broker) Streams(ctx context.Context) (names []string, messages uint64, err error) {
+func (b *Broker) Streams(ctx context.Context, except ...string) (names []string, messages uint64, err error) {
 	streams := b.JetStream.ListStreams(ctx)
 	for info := range streams.Info() {
-		names, messages = append(names, info.Config.Name), messages+info.State.Msgs
+		if !slices.Contains(except, info.Config.Name) {
+			names, messages = append(names, info.Config.Name), messages+info.State.Msgs
+		}
 	}
 	rank := func(name string) int {
 		switch {

@@ -84,7 +84,7 @@ func writeResult[P any](ctx context.Context, s *Service, t *operations.Task[P, n
 		return err
 	}
 	t.Progress.Done = 0
-	return t.Result(contentType, func(out io.Writer) error {
+	return t.Result(ctx, contentType, func(out io.Writer) error {
 		return file(io.MultiWriter(out, counter(func(bytes int) {
 			t.Progress.Done += int64(bytes)
 			t.Report(ctx)

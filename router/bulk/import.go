@@ -84,11 +84,10 @@ func (s *Service) runImport(ctx context.Context, t *importTask) error {
 	if channel.Channel == nil {
 		return registry.NoChannel(owner, name)
 	}
-	upload, err := t.Upload()
+	upload, err := t.Upload(ctx)
 	if err != nil {
 		return err
 	}
-	defer upload.Close()
 	spool, partition := bufio.NewReader(upload), s.config.Log.Partitions[channel.Partition]
 	if err := skipRecords(spool, t.Progress.Done); err != nil {
 		return err

@@ -134,12 +134,10 @@ func (s *Service) Result(caller authz.Caller, id string) (contentType string, wr
 		return "", nil, noResult(o)
 	}
 	return o.File.ContentType, func(out io.Writer) error {
-		result, err := s.files.open(id, o.File)
-		if err != nil {
-			return err
+		result, err := s.readFile(context.Background(), o.File) // a download ends when out fails
+		if err == nil {
+			_, err = io.Copy(out, result)
 		}
-		defer result.Close()
-		_, err = io.Copy(out, result)
 		return err
 	}, nil
 }

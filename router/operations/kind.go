@@ -19,7 +19,7 @@ import (
 
 const (
 	maxSleep   = 366 * 24 * time.Hour
-	maxUploads = 2   // of one party at once
+	maxUploads = 2   // of one party at once, on one node
 	maxEnded   = 200 // operations kept for one party
 )
 
@@ -91,30 +91,36 @@ func (k Kind[P, C]) Submit(ctx context.Context, caller authz.Caller, order *Orde
 	}
 	defer release()
 	o := &operation{ID: NewID(), Name: k.traits.Name, Owner: caller.Party, Operator: caller.Operator, Timing: order.Timing}
-	defer func() {
-		if s.rows.Get(o.ID) == nil {
-			s.files.remove(o.ID)
-		}
-	}()
 	if order.Upload != nil {
-		if o.File, err = s.files.write(o.ID, k.traits.payer(o), order.Upload); err != nil {
+		unmark, err := s.markUpload(ctx, o)
+		if err != nil {
+			return described, err
+		}
+		defer unmark()
+		if o.File, err = s.writeFile(ctx, o, order.Upload); err != nil {
 			return described, err
 		}
 	}
+	if err := k.complete(o, order); err != nil {
+		s.discard(ctx, o.File)
+		return described, err
+	}
+	err = s.add(ctx, o) // it may be stored in spite of an error, so its file is left to the sweep
+	return o.describe(), err
+}
+
+// complete has the order admitted, and copies it into the operation.
+func (k Kind[P, C]) complete(o *operation, order *Order[P, C]) error {
 	if order.Admitted != nil {
 		if err := order.Admitted(); err != nil {
-			return described, err
+			return err
 		}
 	}
 	var badParameters, badCheckpoint error
 	o.Parameters, badParameters = json.Marshal(order.Parameters)
 	o.Checkpoint, badCheckpoint = json.Marshal(order.Checkpoint)
 	o.Object, o.Progress = order.Object, wire.Progress{Total: order.Total, Unit: k.traits.Unit}
-	if err := cmp.Or(badParameters, badCheckpoint); err != nil {
-		return described, err
-	}
-	err = s.add(ctx, o)
-	return o.describe(), err
+	return cmp.Or(badParameters, badCheckpoint)
 }
 
 // Unfinished returns the objects of a party's operations of this kind that wait to start or run.

@@ -6,9 +6,10 @@
 // start in the order in which they were submitted, a few at a time and one for
 // each party. An exclusive one waits for those that run, and then runs alone.
 //
-// Any node may submit, list, cancel and delete; Recover and Run belong to the
-// one that holds the work. A run whose operation has been taken up again can
-// no longer change it. The files of operations are on this node's disk.
+// Any node may submit, list, cancel, delete and download; Recover and Run belong
+// to the one that holds the work, each time that it takes it. A run whose
+// operation has been taken up again can no longer change it. The files of
+// operations are in a stream, and pass through memory a chunk at a time.
 package operations
 
 import (
@@ -27,9 +28,10 @@ import (
 
 // Config sets up the service.
 type Config struct {
-	State *broker.State
-	Due   *due.Queue
-	Log   *slog.Logger
+	Broker *broker.Broker
+	State  *broker.State
+	Due    *due.Queue
+	Log    *slog.Logger
 
 	// Exists reports whether an operation's object is still there.
 	Exists func(Object) bool
@@ -38,35 +40,40 @@ type Config struct {
 	MaxOpen int           // unfinished operations of one party
 	Keep    time.Duration // how long an operation and its result stay after its end
 
-	Dir        string       // holds the files
 	FileBudget int64        // bytes in all files
 	PartyFiles int64        // bytes in those of one party
-	Room       func() int64 // bytes that can still be written to Dir's disk
+	Room       func() int64 // bytes that can still be written to this node's disk
 }
 
 // Service keeps and runs operations.
 type Service struct {
 	config Config
 	kinds  map[string]*kind
-	files  *files
+	chunks *chunks
 
 	rows                    *broker.Table[operation]
 	byOwner, byObject, busy *broker.Grouping[operation]
 
-	upkeeps *due.Agenda
-	wake    chan struct{} // signals that an operation may be able to start
-	locks   atomic.Int32  // exclusive operations that are running
+	upkeeps  *due.Agenda   // by id
+	removals *due.Agenda   // of files, by subject
+	holding  atomic.Bool   // this node has the work; no other plans any
+	wake     chan struct{} // signals that an operation may be able to start
+	locks    atomic.Int32  // exclusive operations that are running
 
 	mu         sync.Mutex
-	stops      map[string]context.CancelFunc // of those that run here, by id
+	stops      map[string]context.CancelFunc // of the runs here that have not returned, by id
 	submitting map[string]submissions        // by party
 }
 
-// New returns the service. Call it, and register the kinds, before the state is loaded.
-func New(config Config) *Service {
+// Open returns the service. Call it, and register the kinds, before the state is loaded.
+func Open(ctx context.Context, config Config) (*Service, error) {
+	chunks, err := openChunks(ctx, config.Broker, config.Log)
+	if err != nil {
+		return nil, err
+	}
 	s := &Service{
-		config: config, kinds: map[string]*kind{}, files: newFiles(config), rows: broker.NewTable[operation](config.State, "operation"),
-		upkeeps: due.NewAgenda(config.Due, config.Log), wake: make(chan struct{}, 1),
+		config: config, kinds: map[string]*kind{}, chunks: chunks, rows: broker.NewTable[operation](config.State, "operation"),
+		upkeeps: due.NewAgenda(config.Due, config.Log), removals: due.NewAgenda(config.Due, config.Log), wake: make(chan struct{}, 1),
 		stops: map[string]context.CancelFunc{}, submitting: map[string]submissions{},
 	}
 	s.byOwner = broker.GroupBy(s.rows, func(o *operation) string { return o.Owner })
@@ -78,7 +85,7 @@ func New(config Config) *Service {
 		return ""
 	})
 	s.rows.Observe(s.changed)
-	return s
+	return s, nil
 }
 
 // queued is the one group of busy.
@@ -94,8 +101,11 @@ func (s *Service) changed(id string, before, after *operation) {
 	if after == nil || after.Stopping || after.Status != wire.OperationRunning {
 		s.stop(id)
 	}
-	if after == nil || before != nil && before.File != nil && after.File == nil {
-		s.files.remove(id)
+	if !s.holding.Load() {
+		return
+	}
+	if before != nil && before.File != nil && (after == nil || after.File == nil || after.File.Subject != before.File.Subject) {
+		s.removals.Plan(before.File.Subject, s.now())
 	}
 	if before == nil || after == nil || before.Status != after.Status {
 		s.upkeeps.Plan(id, s.nextUpkeep(after))
@@ -111,6 +121,16 @@ func (s *Service) rouse() {
 }
 
 func (s *Service) now() time.Time { return s.config.Due.Now().UTC() }
+
+// pause waits, and reports whether ctx has lasted.
+func pause(ctx context.Context, length time.Duration) bool {
+	select {
+	case <-time.After(length):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
 
 // lockRetry is when callers are told to come back during an exclusive operation.
 const lockRetry = 5 * time.Second

@@ -1,13 +1,11 @@
 package operations_test
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"log/slog"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -20,6 +18,7 @@ import (
 	"github.com/bdi-router/bdi-router/api/problem"
 	"github.com/bdi-router/bdi-router/api/wire"
 	"github.com/bdi-router/bdi-router/authz"
+	"github.com/bdi-router/bdi-router/router/broker"
 	"github.com/bdi-router/bdi-router/router/broker/brokertest"
 	"github.com/bdi-router/bdi-router/router/due"
 	"github.com/bdi-router/bdi-router/router/due/duetest"
@@ -37,12 +36,12 @@ var anna, bert, carl, operator = authz.Caller{Party: "anna"}, authz.Caller{Party
 
 // fixture has a kind for each trait. All do the work that their parameter names.
 type fixture struct {
-	*operations.Service
-	t     *testing.T
-	dir   string
-	clock duetest.Clock
-	kinds map[string]operations.Kind[string, int]
-	stop  func()
+	node
+	t             *testing.T
+	dir           string
+	clock         duetest.Clock
+	broker        *broker.Broker
+	stop, release func()
 
 	gates   sync.Map // by object id or "": closed to let "wait" end
 	deleted atomic.Bool
@@ -64,27 +63,54 @@ func (f *fixture) ok(err error) {
 	}
 }
 
+// start starts a router of one node, which holds the work.
 func (f *fixture) start() {
 	b, stopBroker := brokertest.Start(f.t, f.dir)
-	state, err := b.OpenState(f.t.Context())
+	f.broker = b
+	f.node = f.join()
+	release := f.hold(f.node)
+	f.stop = sync.OnceFunc(func() { release(); f.leave(); stopBroker() })
+}
+
+// node has the state in a memory of its own.
+type node struct {
+	*operations.Service
+	kinds map[string]operations.Kind[string, int]
+	leave func()
+}
+
+func (f *fixture) join() (n node) {
+	state, err := f.broker.OpenState(f.t.Context())
 	f.ok(err)
 	queue := due.NewQueue(&f.clock)
-	f.Service = operations.New(operations.Config{
-		State: state, Due: queue, Log: slog.New(slog.DiscardHandler), Exists: func(operations.Object) bool { return !f.deleted.Load() },
-		Workers: 2, MaxOpen: 3, Keep: time.Hour, Dir: filepath.Join(f.dir, "files"), FileBudget: 3 << 20, PartyFiles: 2 << 20, Room: f.room.Load,
+	n.Service, err = operations.Open(f.t.Context(), operations.Config{
+		Broker: f.broker, State: state, Due: queue, Log: slog.New(slog.DiscardHandler), Exists: func(operations.Object) bool { return !f.deleted.Load() },
+		Workers: 2, MaxOpen: 3, Keep: time.Hour, FileBudget: 3 << 20, PartyFiles: 2 << 20, Room: f.room.Load,
 	})
-	f.kinds = map[string]operations.Kind[string, int]{}
+	f.ok(err)
+	n.kinds = map[string]operations.Kind[string, int]{}
 	for _, traits := range []operations.Traits{{Name: "plain"}, {Name: "resumes", Resumes: true}, {Name: "finishes", Finishes: true}, {Name: "routers", Routers: true}} {
-		f.kinds[traits.Name] = operations.Register(f.Service, traits, f.work)
+		n.kinds[traits.Name] = operations.Register(n.Service, traits, f.work)
 	}
 	f.ok(state.Load())
-	f.ok(f.Recover(f.t.Context()))
+	n.leave = f.background(func(ctx context.Context) { queue.Run(ctx); state.Close() })
+	return n
+}
+
+// hold gives a node the work, until release is called.
+func (f *fixture) hold(n node) (release func()) {
+	f.ok(n.Recover(f.t.Context()))
+	f.release = f.background(n.Run)
+	return f.release
+}
+
+func (f *fixture) background(run func(context.Context)) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
-	running.Go(func() { queue.Run(ctx) })
-	running.Go(func() { f.Run(ctx) })
-	f.stop = sync.OnceFunc(func() { cancel(); running.Wait(); state.Close(); stopBroker() })
-	f.t.Cleanup(f.stop)
+	running.Go(func() { run(ctx) })
+	stop = func() { cancel(); running.Wait() }
+	f.t.Cleanup(stop)
+	return stop
 }
 
 func (f *fixture) gate(name string) chan struct{} {
@@ -101,7 +127,27 @@ func (f *fixture) work(ctx context.Context, t *task) error {
 	case "refuse":
 		return problem.Conflict.New("not today")
 	case "copy":
-		return t.Result("text/plain", func(out io.Writer) error { _, err := out.Write(bytes.Repeat([]byte("secret"), 1<<18)); return err })
+		return t.Result(ctx, "text/plain", writing(secrets))
+	case "echo":
+		upload, err := t.Upload(ctx)
+		if err != nil {
+			return err
+		}
+		return t.Result(ctx, "text/plain", func(out io.Writer) error { _, err := io.Copy(out, upload); return err })
+	case "stall":
+		return t.Result(ctx, "text/plain", func(out io.Writer) error {
+			err := writing(secrets)(out)
+			select {
+			case <-f.gate("stall"):
+			case <-ctx.Done():
+			}
+			return cmp.Or(err, ctx.Err())
+		})
+	case "away":
+		if t.Checkpoint++; t.Checkpoint > 1 {
+			return nil
+		}
+		return cmp.Or[error](t.Save(ctx), problem.Unavailable.New("no quorum"))
 	case "count":
 		t.Checkpoint++
 		t.Progress.Done = int64(t.Checkpoint)
@@ -152,12 +198,6 @@ func (f *fixture) log(id string) (entries []string) {
 		entries = append(entries, e.Entry)
 	}
 	return entries
-}
-
-func (f *fixture) files() []string {
-	paths, err := filepath.Glob(filepath.Join(f.dir, "files", "*"))
-	f.ok(err)
-	return paths
 }
 
 func TestPartiesShareTheWorkers(t *testing.T) {
@@ -213,7 +253,7 @@ func TestAfterAStopEachResumesOrFails(t *testing.T) {
 	f.stop()
 	f.start()
 	counted(2)
-	if log := f.log(resumes); !slices.Equal(log, []string{"Submitted by anna", "Started", "Interrupted, as the router stopped", "Resumed"}) {
+	if log := f.log(resumes); !slices.Equal(log, []string{"Submitted by anna", "Started", "Interrupted, as the router stopped or moved the work", "Resumed"}) {
 		t.Errorf("the log is %q", log)
 	}
 	if failed := f.await(wire.OperationFailed, fails); !strings.Contains(failed.Error, "the router stopped") || f.log(fails)[2] != "Failed: "+failed.Error {
@@ -275,7 +315,7 @@ func TestOperationsGoWithTheirObject(t *testing.T) {
 	f.await(wire.OperationRunning, finishing)
 	close(f.gate("finish"))
 	f.await("", ended, running, finishing)
-	f.eventually("the result to go", func() bool { return len(f.files()) == 0 })
+	f.awaitFiles(0)
 }
 
 func TestListsAreSortedAndPaged(t *testing.T) {
@@ -308,39 +348,10 @@ func TestListsAreSortedAndPaged(t *testing.T) {
 	}
 }
 
-func TestFilesAreEncryptedBoundedAndTidied(t *testing.T) {
+func TestWorkResumesOnceTheStoreIsBack(t *testing.T) {
 	f := newFixture(t)
-	copied := func(caller authz.Caller, kind string, want wire.OperationStatus) wire.Operation {
-		return f.await(want, f.submit(caller, kind, order{Parameters: "copy"}))
+	f.await(wire.OperationSucceeded, f.submit(anna, "resumes", order{Parameters: "away"}))
+	if failed := f.await(wire.OperationFailed, f.submit(anna, "plain", order{Parameters: "away"})); failed.Error != "no quorum" {
+		t.Errorf("one that does not resume is %+v", failed)
 	}
-	annas := copied(anna, "plain", wire.OperationSucceeded)
-	f.ok(os.WriteFile(filepath.Join(f.dir, "files", "op_left"), nil, 0o600))
-	f.stop()
-	f.start()
-	if stored, err := os.ReadFile(f.files()[0]); err != nil || len(f.files()) != 1 || bytes.Contains(stored, []byte("secret")) {
-		t.Fatalf("the files are %v: %v", f.files(), err)
-	}
-	var result bytes.Buffer
-	_, write, err := f.Result(anna, annas.ID)
-	f.ok(err)
-	if f.ok(write(&result)); result.String() != strings.Repeat("secret", 1<<18) || annas.ResultSize != 6<<18 {
-		t.Errorf("the result has %d bytes, of %d", result.Len(), annas.ResultSize)
-	}
-
-	refused := func(caller authz.Caller, kind, why string) {
-		t.Helper()
-		if got := copied(caller, kind, wire.OperationFailed).Error; !strings.Contains(got, why) {
-			t.Errorf("got %q, want %q", got, why)
-		}
-	}
-	refused(anna, "plain", "a party's imports and results may take 2.0 MiB")
-	refused(operator, "routers", "3.0 MiB in all")
-	f.ok(f.DeleteResult(t.Context(), anna, annas.ID))
-	f.room.Store(100 << 20)
-	refused(anna, "plain", "disk is too full")
-	if _, err := f.kinds["plain"].Submit(t.Context(), anna, &order{Upload: func(io.Writer) error { return nil }}); problem.KindOf(err) != problem.Full || len(f.files()) > 0 {
-		t.Errorf("an upload gave %v, and left %v", err, f.files())
-	}
-	f.room.Store(1 << 40)
-	copied(anna, "plain", wire.OperationSucceeded)
 }

@@ -19,16 +19,16 @@ const writeRetry = time.Second
 // Run starts, wakes and removes operations until ctx ends, and then waits for
 // those that run to stop. Call Recover first.
 func (s *Service) Run(ctx context.Context) {
+	defer s.holding.Store(false)
 	var running sync.WaitGroup
 	defer running.Wait()
 	running.Go(func() { s.upkeeps.Run(ctx, s.upkeep) })
+	running.Go(func() { s.removals.Run(ctx, s.remove) })
 	for ctx.Err() == nil {
 		var retry <-chan time.Time
-		if next := s.next(); next != nil {
-			if err := s.start(ctx, next.ID, &running); err == nil {
-				continue
-			} else if problem.KindOf(err) == problem.Internal {
-				s.config.Log.Error("an operation could not be started", "operation", next.ID, "error", err)
+		if err := s.startAll(ctx, &running); err != nil {
+			if problem.KindOf(err) == problem.Internal && ctx.Err() == nil {
+				s.config.Log.Error("an operation could not be started", "error", err)
 			}
 			retry = time.After(writeRetry)
 		}
@@ -38,6 +38,16 @@ func (s *Service) Run(ctx context.Context) {
 		case <-ctx.Done():
 		}
 	}
+}
+
+// startAll starts the operations whose turn it is. It takes over first, as a
+// start may be stored without its answer, or by a node that has just lost the work.
+func (s *Service) startAll(ctx context.Context, running *sync.WaitGroup) error {
+	err := s.takeOver(ctx)
+	for next := s.next(); next != nil && err == nil; next = s.next() {
+		err = s.start(ctx, next.ID, running)
+	}
+	return err
 }
 
 // next returns the operation that may start now, if any.
@@ -51,9 +61,9 @@ func (s *Service) next() *operation {
 		switch {
 		case o.locks():
 			return nil
-		case o.Status == wire.OperationNotStarted:
+		case o.Status == wire.OperationNotStarted && !s.runsHere(o.ID):
 			waiting = append(waiting, o)
-		case o.Status == wire.OperationRunning:
+		default:
 			if working[o.Owner] = true; !s.kinds[o.Name].Routers {
 				workers++
 			}
@@ -82,7 +92,7 @@ func (s *Service) start(ctx context.Context, id string, running *sync.WaitGroup)
 		} else {
 			o.note(s.now(), "Resumed")
 		}
-		return nil
+		return ctx.Err()
 	})
 	if err != nil {
 		stop()
@@ -95,7 +105,7 @@ func (s *Service) start(ctx context.Context, id string, running *sync.WaitGroup)
 		s.stop(id)
 	}
 	running.Go(func() {
-		defer s.stop(id)
+		defer s.forget(id)
 		r := &run{service: s, began: o, progress: &o.Progress}
 		r.finish(ctx, r.work(work))
 	})
@@ -107,8 +117,22 @@ func (s *Service) stop(id string) {
 	defer s.mu.Unlock()
 	if stop := s.stops[id]; stop != nil {
 		stop()
-		delete(s.stops, id)
 	}
+}
+
+// forget is for a run that has returned.
+func (s *Service) forget(id string) {
+	s.stop(id)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.stops, id)
+	s.rouse()
+}
+
+func (s *Service) runsHere(id string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.stops[id] != nil
 }
 
 // work keeps a panic in one operation from ending the router.
@@ -121,11 +145,15 @@ func (r *run) work(ctx context.Context) (err error) {
 	return r.service.kinds[r.began.Name].run(ctx, r)
 }
 
-// finish stores how the work ended. If the router is stopping and the work is
-// not done, it leaves the operation to Recover.
+// finish stores how the work ended. Work that was cut short, as this node gives
+// it up or the store is away, is left to be taken over.
 func (r *run) finish(ctx context.Context, failure error) {
 	s := r.service
 	if failure != nil && ctx.Err() != nil {
+		return
+	}
+	if problem.KindOf(failure) == problem.Unavailable && s.kinds[r.began.Name].Resumes {
+		pause(ctx, writeRetry<<r.began.Interruptions)
 		return
 	}
 	for {
@@ -141,15 +169,13 @@ func (r *run) finish(ctx context.Context, failure error) {
 			}
 		})
 		if o := s.rows.Get(r.began.ID); err == nil || o == nil || errors.Is(err, errOvertaken) {
-			if o == nil || o.Status.Final() && o.File == nil {
-				s.files.remove(r.began.ID)
+			if o == nil || o.result() == nil {
+				s.discard(ctx, r.result)
 			}
 			return
 		}
 		s.config.Log.Error("the end of an operation could not be stored", "operation", r.began.ID, "error", err)
-		select {
-		case <-time.After(writeRetry):
-		case <-ctx.Done():
+		if !pause(ctx, writeRetry) {
 			return
 		}
 	}

@@ -76,12 +76,15 @@ func (r *run) Log(ctx context.Context, format string, args ...any) error {
 }
 
 // Upload opens what Order.Upload wrote.
-func (r *run) Upload() (io.ReadCloser, error) { return r.service.files.open(r.began.ID, r.began.File) }
+func (r *run) Upload(ctx context.Context) (io.Reader, error) {
+	return r.service.readFile(ctx, r.began.File)
+}
 
 // Result writes the file that the owner can download once the operation has succeeded.
-func (r *run) Result(contentType string, write func(io.Writer) error) (err error) {
-	if r.result, err = r.service.files.write(r.began.ID, r.service.kinds[r.began.Name].payer(r.began), write); err == nil {
-		r.result.ContentType = contentType
+func (r *run) Result(ctx context.Context, contentType string, write func(io.Writer) error) error {
+	result, err := r.service.writeFile(ctx, r.began, write)
+	if err == nil {
+		r.result, result.ContentType = result, contentType
 	}
 	return err
 }

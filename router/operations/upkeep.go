@@ -2,6 +2,8 @@ package operations
 
 import (
 	"context"
+	"errors"
+	"maps"
 	"time"
 
 	"github.com/bdi-router/bdi-router/api/wire"
@@ -10,49 +12,74 @@ import (
 // maxInterruptions ends an operation that may itself be what stops the router.
 const maxInterruptions = 5
 
-// Recover takes over the operations that were running when the router stopped.
-// Call it once the state is loaded, before any call is answered.
+// Recover takes over the operations that were running when the router stopped,
+// or on the node that held the work before. Call it once the state is loaded.
 func (s *Service) Recover(ctx context.Context) error {
-	payers := map[string]string{}
-	for id, o := range s.rows.From("") {
-		if o.File != nil {
-			payers[id] = s.kinds[o.Name].payer(o)
-		}
-	}
-	found, err := s.files.survey(payers)
+	s.holding.Store(true)
+	rows := maps.Collect(s.rows.From("")) // before the count, as a file is older than the row that names it
+	counts, _, err := s.chunks.count(ctx, everyFile)
 	if err != nil {
 		return err
 	}
-	for id, o := range s.rows.From("") {
-		lost := o.File != nil && !found[id]
-		if lost || o.Status == wire.OperationRunning {
-			if o, err = s.update(ctx, id, s.recovery(lost)); err != nil {
+	for id, o := range rows {
+		if o.File != nil && counts[o.File.Subject] != o.File.Chunks {
+			if err := s.loseFile(ctx, id); err != nil {
 				return err
 			}
 		}
-		// Its object may have been loaded after it.
-		s.upkeeps.Plan(id, s.nextUpkeep(o))
+		s.upkeeps.Plan(id, s.now())
+	}
+	s.removals.Plan(everyFile, s.now())
+	return s.takeOver(ctx)
+}
+
+// loseFile is for a file that is not whole, as none is after a restore.
+func (s *Service) loseFile(ctx context.Context, id string) error {
+	return s.mend(ctx, id, func(o *operation) {
+		if o.File = nil; !o.Status.Final() {
+			o.end(wire.OperationFailed, s.now(), "its upload is no longer whole in the router's store; submit it again")
+		}
+	})
+}
+
+// takeOver interrupts each operation that is said to run, and does not run here.
+func (s *Service) takeOver(ctx context.Context) error {
+	for _, seen := range s.busy.Rows(queued) {
+		if seen.Status != wire.OperationRunning || s.runsHere(seen.ID) {
+			continue
+		}
+		if err := s.interrupt(ctx, seen); err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
-func (s *Service) recovery(fileLost bool) edit {
-	return func(o *operation) error {
+func (s *Service) interrupt(ctx context.Context, seen *operation) error {
+	return s.mend(ctx, seen.ID, func(o *operation) {
 		switch now := s.now(); {
-		case o.Status.Final():
-			o.File = nil
+		case o.Status != wire.OperationRunning || o.Run != seen.Run:
 		case o.Stopping:
 			o.end(wire.OperationCancelled, now, "")
-		case fileLost:
-			o.end(wire.OperationFailed, now, "its upload is no longer on the router's disk; submit it again")
 		case !s.kinds[o.Name].Resumes || o.Interruptions >= maxInterruptions:
-			o.end(wire.OperationFailed, now, "the router stopped while it ran; submit it again")
+			o.end(wire.OperationFailed, now, "the router stopped or moved the work while it ran; submit it again")
 		default:
 			o.Status, o.Interruptions = wire.OperationNotStarted, o.Interruptions+1
-			o.note(now, "Interrupted, as the router stopped")
+			o.note(now, "Interrupted, as the router stopped or moved the work")
 		}
+	})
+}
+
+// mend changes an operation, unless ctx has ended or the operation has just been deleted.
+func (s *Service) mend(ctx context.Context, id string, change func(*operation)) error {
+	_, err := s.update(ctx, id, func(o *operation) error {
+		change(o)
+		return ctx.Err()
+	})
+	if errors.Is(err, errUnknown) {
 		return nil
 	}
+	return err
 }
 
 // FailAll ends every operation that has not ended. Call it before Recover.
@@ -75,7 +102,9 @@ func (s *Service) FailAll(ctx context.Context, cause string) error {
 // exists. It does not write, so an observer of the state may call it.
 func (s *Service) Deleted(ref string) {
 	for _, o := range s.byObject.Rows(ref) {
-		s.upkeeps.Plan(o.ID, s.now())
+		if s.holding.Load() {
+			s.upkeeps.Plan(o.ID, s.now())
+		}
 	}
 }
 

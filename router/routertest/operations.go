@@ -1,9 +1,16 @@
 package routertest
 
 import (
+	"maps"
 	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/bdi-router/bdi-router/api/wire"
+	"github.com/bdi-router/bdi-router/router/broker"
+	"github.com/bdi-router/bdi-router/router/operations"
 )
 
 // Submit posts to a path that answers with a new operation.
@@ -41,4 +48,19 @@ func (p *Party) Carry(path, body string, headers ...string) wire.Operation {
 func (p *Party) Download(o wire.Operation) []byte {
 	p.T.Helper()
 	return p.Call("GET "+o.Result, "").Must(http.StatusOK).Body
+}
+
+// Files counts the files of operations in a broker's store.
+func Files(t testing.TB, b *broker.Broker) int {
+	t.Helper()
+	stream, err := b.JetStream.Stream(t.Context(), operations.FileStream)
+	if err != nil {
+		t.Fatal(err)
+	}
+	info, err := stream.Info(t.Context(), jetstream.WithSubjectFilter(">"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	maps.DeleteFunc(info.State.Subjects, func(subject string, _ uint64) bool { return strings.HasSuffix(subject, ".mark") })
+	return len(info.State.Subjects)
 }
