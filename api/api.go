@@ -2,7 +2,7 @@
 //
 // A use case is a function from a caller and a typed request to a typed
 // answer, registered once with its permission. The doors (REST, NATS) and the
-// OpenAPI description are all made from this table, and hold no rules.
+// OpenAPI and AsyncAPI descriptions are all made from this table, and hold no rules.
 package api
 
 import (
@@ -74,6 +74,7 @@ type Services struct {
 	Overview
 
 	URL         string // the router's public one
+	NATSURL     string // where it listens
 	MaxRequest  int64  // bytes
 	MaxImport   int64  // bytes
 	MaxWaits    int    // of one party

@@ -15,6 +15,19 @@ const (
 	DeleteRecurringJob = "jobs.deleteRecurring"
 )
 
+// JobRequest is a kind of request on the job subject.
+type JobRequest struct {
+	Kind, UseCase string
+	Param         string // that the body gives, if the use case takes no body
+}
+
+// JobRequests are all the kinds.
+var JobRequests = []JobRequest{
+	{"CreateJob", CreateJob, ""},
+	{"DeleteScheduleJob", DeleteJob, "Id"},
+	{"DeleteRecurringJob", DeleteRecurringJob, "name"},
+}
+
 const jobPath = "/v1/jobs/{Id}"
 
 // ByJob names the job that a call is about.

@@ -1,8 +1,10 @@
 package api
 
 import (
+	"maps"
 	"net/http"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -41,8 +43,21 @@ func schemaName(t reflect.Type, hint string) string {
 	return huma.DefaultSchemaNamer(t, hint)
 }
 
-// describe returns the table as an OpenAPI 3.1 document.
-func (t *Table) describe() (jsontext.Value, error) {
+// What the OpenAPI and AsyncAPI descriptions both say.
+var (
+	about = &huma.Info{Title: "bdi-router", Version: "1", Description: "An event router for logistics."}
+
+	publishHeaders = headers{
+		"Idempotency-Key": "A request with the same key is a repeat.",
+		"Label":           "The label of events that have none.",
+		"Link":            `The link of events that have none, as <URL>; rel="source".`,
+		"traceparent":     "The publisher's W3C trace context.",
+	}
+)
+
+const eventForms = "EPCIS in JSON or XML, DCSA, CloudEvents or the plain object; one or many."
+
+func newSchemas() huma.Registry {
 	schemas := huma.NewMapRegistry("#/components/schemas/", schemaName)
 	schemas.RegisterTypeAlias(reflect.TypeFor[subscriptions.View](), reflect.TypeFor[notification.Notification]())
 	schemas.RegisterTypeAlias(reflect.TypeFor[wire.Patch[wire.Settings]](), reflect.TypeFor[wire.Settings]())
@@ -50,9 +65,15 @@ func (t *Table) describe() (jsontext.Value, error) {
 	schemas.RegisterTypeAlias(reflect.TypeFor[wire.Identifier](), reflect.TypeFor[identifierSchema]())
 	schemas.RegisterTypeAlias(reflect.TypeFor[wire.RuleSource](), reflect.TypeFor[ruleSourceSchema]())
 	schemas.RegisterTypeAlias(reflect.TypeFor[jsontext.Value](), reflect.TypeFor[anyJSON]())
+	return schemas
+}
+
+// describe returns the table as an OpenAPI 3.1 document.
+func (t *Table) describe() (jsontext.Value, error) {
+	schemas := newSchemas()
 	document := &huma.OpenAPI{
 		OpenAPI: "3.1.0",
-		Info:    &huma.Info{Title: "bdi-router", Version: "1", Description: "An event router for logistics."},
+		Info:    about,
 		Servers: []*huma.Server{{URL: t.URL}},
 		Components: &huma.Components{
 			Schemas:         schemas,
@@ -90,11 +111,13 @@ func (u *UseCase) operation(schemas huma.Registry) *huma.Operation {
 	switch {
 	case u.Input.Raw():
 		op.RequestBody = &huma.RequestBody{
-			Required: true, Description: "EPCIS in JSON or XML, DCSA, CloudEvents or the plain object; one or many.",
+			Required: true, Description: eventForms,
 			Content: map[string]*huma.MediaType{"application/json": {Schema: &huma.Schema{}}, "*/*": {}},
 		}
-		for _, name := range []string{"Idempotency-Key", "Label", "Link", "traceparent"} {
-			op.Parameters = append(op.Parameters, &huma.Param{Name: name, In: string(Header), Schema: &huma.Schema{Type: huma.TypeString}})
+		for _, name := range slices.Sorted(maps.Keys(publishHeaders)) {
+			op.Parameters = append(op.Parameters, &huma.Param{
+				Name: name, In: string(Header), Description: publishHeaders[name], Schema: &huma.Schema{Type: huma.TypeString},
+			})
 		}
 	case u.Input.Form():
 		op.RequestBody = &huma.RequestBody{Content: content("application/x-www-form-urlencoded", reflect.TypeFor[map[string]string]())}

@@ -35,6 +35,10 @@ func (t *Table) addRouter() {
 	add(t, Spec{Name: "router.openapi", Route: "GET /openapi.json", Who: Anyone, Vital: true, Summary: "Get this description"},
 		func(context.Context, authz.Caller, none) (jsontext.Value, error) { return description() })
 
+	asyncDescription := sync.OnceValues(t.describeAsync)
+	add(t, Spec{Name: "router.asyncapi", Route: "GET /asyncapi.json", Who: Anyone, Vital: true, Summary: "Get the description of the NATS subjects and webhooks"},
+		func(context.Context, authz.Caller, none) (jsontext.Value, error) { return asyncDescription() })
+
 	add(t, Spec{Name: "authentication.whoami", Route: "GET /v1/whoami", Vital: true, Summary: "Tell whose token this is"},
 		func(_ context.Context, caller authz.Caller, _ none) (wire.Identity, error) {
 			return wire.Identity{Party: caller.Party, Operator: caller.Operator, ExpiresAt: caller.Expires.UTC()}, nil

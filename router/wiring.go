@@ -229,7 +229,7 @@ func (w *wiring) startDelivery(ctx context.Context) error {
 func (w *wiring) openSink(s *subscriptions.Subscription) sink.Sink { return w.sinks[s.Sink.Type](s) }
 
 func (w *wiring) openDoors(context.Context) error {
-	w.Services.URL, w.Log, w.Ready = w.Router.URL, w.config.Log, w.ready
+	w.Services.URL, w.NATSURL, w.Log, w.Ready = w.Router.URL, w.Broker.URL(), w.config.Log, w.ready
 	w.MaxRequest, w.MaxEvents, w.BehindProxy = int64(w.config.MaxRequest), w.config.MaxEvents, w.config.BehindProxy
 	w.MaxWaits = w.config.PartyWaits
 	w.API = api.New(w.Services)

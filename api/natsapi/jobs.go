@@ -35,13 +35,15 @@ func (d *Door) serveJobs(conn *nats.Conn, caller authz.Caller) error {
 }
 
 func (d *Door) callJobs(ctx context.Context, caller authz.Caller, kind string, msg *nats.Msg) *problem.Problem {
-	switch strings.ToLower(kind) {
-	case "createjob":
-		return d.call(ctx, d.Table.Find(api.CreateJob), caller, msg, nil)
-	case "deleteschedulejob":
-		return d.call(ctx, d.Table.Find(api.DeleteJob), caller, msg, map[string]string{"Id": jobOf(msg)})
-	case "deleterecurringjob":
-		return d.call(ctx, d.Table.Find(api.DeleteRecurringJob), caller, msg, map[string]string{"name": jobOf(msg)})
+	for _, r := range api.JobRequests {
+		if !strings.EqualFold(kind, r.Kind) {
+			continue
+		}
+		params := map[string]string{}
+		if r.Param != "" {
+			params[r.Param] = jobOf(msg)
+		}
+		return d.call(ctx, d.Table.Find(r.UseCase), caller, msg, params)
 	}
 	return d.answer(d.Table.Find(api.CreateJob), msg, api.Answer{},
 		problem.In("Label", "set this header to CreateJob, DeleteScheduleJob or DeleteRecurringJob, not %.80q", kind))

@@ -24,14 +24,13 @@ import (
 
 	"github.com/bdi-router/bdi-router/api"
 	"github.com/bdi-router/bdi-router/api/problem"
+	"github.com/bdi-router/bdi-router/api/wire"
 	"github.com/bdi-router/bdi-router/authz"
 	"github.com/bdi-router/bdi-router/router/eventlog"
 	"github.com/bdi-router/bdi-router/router/links"
 )
 
 const (
-	publishPrefix = "bdi.publish."
-
 	// A party may have this many publishes on their way to disk, or fewer large
 	// ones, and this much waiting behind them. What comes past that is dropped
 	// unanswered.
@@ -77,7 +76,7 @@ func (d *Door) Admit(token string) (authz.Caller, error) {
 
 func (d *Door) serve(conn *nats.Conn, caller authz.Caller) error {
 	publish, underWay := d.Table.Find(api.Publish), semaphore.NewWeighted(maxUnderWayBytes)
-	sub, err := conn.Subscribe(publishPrefix+">", func(msg *nats.Msg) {
+	sub, err := conn.Subscribe(wire.PublishSubjects+">", func(msg *nats.Msg) {
 		weight := int64(min(max(len(msg.Data), maxUnderWayBytes/maxUnderWay), maxUnderWayBytes))
 		_ = underWay.Acquire(context.Background(), weight) // fails only when the context ends
 		inOrder := make(chan struct{})
@@ -87,8 +86,8 @@ func (d *Door) serve(conn *nats.Conn, caller authz.Caller) error {
 			defer queued()
 			defer d.survive()
 			path := map[string]string{
-				"owner": cmp.Or(header(msg, "Bdi-Owner"), caller.Party),
-				"name":  strings.TrimPrefix(msg.Subject, publishPrefix),
+				"owner": cmp.Or(header(msg, wire.OwnerHeader), caller.Party),
+				"name":  strings.TrimPrefix(msg.Subject, wire.PublishSubjects),
 			}
 			_ = d.call(eventlog.WhenQueued(context.Background(), queued), publish, caller, msg, path)
 		}()

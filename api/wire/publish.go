@@ -28,3 +28,9 @@ type CaptureJob struct {
 	CaptureErrorBehaviour string             `json:"captureErrorBehaviour" enum:"rollback,proceed"`
 	Errors                []*problem.Problem `json:"errors"`
 }
+
+// Over NATS, a publish is a request on PublishSubjects and the channel's name.
+const (
+	PublishSubjects = "bdi.publish."
+	OwnerHeader     = "Bdi-Owner" // names another owner than the caller
+)

@@ -8,6 +8,7 @@ var accessTable = map[string]accessRow{
 	"router.ready":          {want: everyone(200)},
 	"router.keys":           {want: everyone(200)},
 	"router.openapi":        {want: everyone(200)},
+	"router.asyncapi":       {want: everyone(200)},
 	"authentication.whoami": {want: anyParty(200)},
 
 	"channels.create":           {want: anyParty(201), body: `{"name":"more"}`},
