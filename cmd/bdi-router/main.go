@@ -42,6 +42,9 @@ type commands struct {
 	Verify       verifyCommand       `cmd:"" group:"Using a router" help:"Check a closed channel's signed log, offline."`
 	Follow       followCommand       `cmd:"" group:"Using a router" help:"Fetch the data behind a notification's link."`
 	Source       sourceCommand       `cmd:"" group:"Using a router" help:"Serve a folder to the consumers of your links."`
+
+	Completion completionCommand `cmd:"" group:"Using a router" help:"Print the completion script for bash, zsh or fish."`
+	Complete   completeCommand   `cmd:"" name:"__complete" hidden:""`
 }
 
 // BeforeResolve is called by kong, once it has applied defaults and variables.
