@@ -3,8 +3,10 @@ package router
 import (
 	"context"
 	"errors"
+	"net/http"
 	"time"
 
+	"github.com/bdi-router/bdi-router/api/console"
 	"github.com/bdi-router/bdi-router/authz"
 	"github.com/bdi-router/bdi-router/router/delivery"
 	"github.com/bdi-router/bdi-router/router/eventlog"
@@ -32,6 +34,11 @@ func (w *wiring) wireConsole(context.Context) error {
 	w.Tester = &delivery.Tester{Registry: w.Registry, Open: w.openSink, Rates: authz.NewRates(testsPerSecond), Router: w.Issuer.ID(), Now: w.due.Now}
 	w.later = append(w.later, w.Traffic.Run)
 	return nil
+}
+
+// mountConsole adds the console to the REST door.
+func (w *wiring) mountConsole(door *http.ServeMux) error {
+	return console.Mount(door, console.Config{Table: w.API, Providers: w.signIns, Secret: w.dir.CursorSecret, Closing: w.closing})
 }
 
 func (w *wiring) readTraffic(ctx context.Context) (pulse.Reading, error) {

@@ -24,6 +24,9 @@ func (w *wiring) serveHTTP(ctx context.Context) error {
 	quiet := slog.NewLogLogger(w.config.Log.Handler(), slog.LevelDebug)
 	door, websocket := rest.Handler(w.API), httputil.NewSingleHostReverseProxy(w.Broker.WebSocket())
 	websocket.ErrorLog = quiet
+	if err := w.mountConsole(door); err != nil {
+		return err
+	}
 	server := &http.Server{
 		Handler: http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
 			if strings.EqualFold(r.Header.Get("Upgrade"), "websocket") {

@@ -18,7 +18,7 @@ import (
 
 // Identity says whose tokens the router takes beside its own.
 type Identity struct {
-	OIDCIssuers []oidc.Config `name:"oidc-issuer" sep:"none" placeholder:"JSON" help:"An OIDC provider to trust: an object with issuer, audience, parties and, unless it is sub, partyClaim. Repeat for more."`
+	OIDCIssuers []oidc.Config `name:"oidc-issuer" sep:"none" placeholder:"JSON" help:"An OIDC provider to trust: an object with issuer, audience, parties and, unless it is sub, partyClaim; with console, its users can sign in there. Repeat for more."`
 	LoginLife   time.Duration `default:"1h" help:"How long a token from /oauth/token or /connect/token is good for."`
 }
 
@@ -82,6 +82,9 @@ func (w *wiring) wireProviders() (map[string]authz.Provider, error) {
 			return nil, err
 		}
 		providers[config.Issuer], w.later = provider, append(w.later, provider.Run)
+		if config.Console != nil {
+			w.signIns = append(w.signIns, provider)
+		}
 	}
 	return providers, nil
 }

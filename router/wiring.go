@@ -16,6 +16,7 @@ import (
 	"github.com/bdi-router/bdi-router/api/wire"
 	"github.com/bdi-router/bdi-router/authz"
 	"github.com/bdi-router/bdi-router/authz/egress"
+	"github.com/bdi-router/bdi-router/authz/oidc"
 	"github.com/bdi-router/bdi-router/router/approval"
 	"github.com/bdi-router/bdi-router/router/audit"
 	"github.com/bdi-router/bdi-router/router/broker"
@@ -51,6 +52,7 @@ type wiring struct {
 	state    *broker.State
 	eventLog *eventlog.Log
 	guard    *egress.Guard
+	signIns  []*oidc.Provider // to the console
 
 	// sinks opens the types of sink that parts of the router add.
 	sinks map[wire.SinkType]func(*subscriptions.Subscription) sink.Sink

@@ -84,6 +84,9 @@ type guard struct {
 func (g *guard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	// A copy in a cache would outlive the grant.
 	w.Header().Set("Cache-Control", "no-store")
+	if answerBrowser(w, r) {
+		return
+	}
 	facts, refusal := g.confirm(r)
 	if refusal == nil {
 		r = r.WithContext(context.WithValue(r.Context(), factsKey{}, facts))
