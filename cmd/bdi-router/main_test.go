@@ -1,14 +1,12 @@
 package main
 
 import (
-	"bytes"
 	"errors"
 	"os"
 	"os/exec"
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 
@@ -23,28 +21,11 @@ func TestMain(m *testing.M) {
 	testscript.Main(m, map[string]func(){"bdi-router": main})
 }
 
-type output struct {
-	mu     sync.Mutex
-	buffer bytes.Buffer
-}
-
-func (o *output) Write(p []byte) (int, error) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.buffer.Write(p)
-}
-
-func (o *output) String() string {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.buffer.String()
-}
-
 // process is a running bdi-router.
 type process struct {
 	t              *testing.T
 	command        *exec.Cmd
-	stdout, stderr output
+	stdout, stderr routertest.Output
 	ended          chan struct{}
 }
 

@@ -11,6 +11,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/bdi-router/bdi-router/router/routertest"
 )
 
 // blocks returns a page's code blocks that begin with a pattern, joined.
@@ -59,7 +61,7 @@ func paste(t *testing.T, script string, needs ...string) string {
 	shell.Dir, shell.SysProcAttr = t.TempDir(), &syscall.SysProcAttr{Setpgid: true}
 	shell.Env = append(os.Environ(), "BDI_ROUTER_LISTEN="+router, "BDI_ROUTER_NATS_LISTEN=127.0.0.1:0",
 		"BDI_ROUTER_URL=http://"+router, "BDI_ROUTER_SOURCE_LISTEN="+source)
-	var stdout, stderr output
+	var stdout, stderr routertest.Output
 	shell.Stdout, shell.Stderr, shell.WaitDelay = &stdout, &stderr, 10*time.Second
 	if err := shell.Run(); err != nil {
 		_ = syscall.Kill(-shell.Process.Pid, syscall.SIGKILL) // the servers that it left behind, if any

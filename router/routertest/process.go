@@ -55,7 +55,7 @@ type Process struct {
 	t       testing.TB
 	tokens  map[string]string
 	command *exec.Cmd
-	log     *syncBuffer
+	log     *Output
 	exited  chan struct{}
 }
 
@@ -98,7 +98,7 @@ func (p *Process) Launch() {
 	command, log, exited := Command(p.t, append([]string{
 		"serve", "--data", p.Data, "--listen", "127.0.0.1:0", "--nats-listen", "127.0.0.1:0",
 		"--allow-sinks", "127.0.0.0/8", "--log-format", "json", "--log-level", "debug",
-	}, p.Flags...)...), &syncBuffer{}, make(chan struct{})
+	}, p.Flags...)...), &Output{}, make(chan struct{})
 	command.Stderr = log
 	if err := command.Start(); err != nil {
 		p.t.Fatal(err)

@@ -22,14 +22,14 @@ type Router struct {
 	Clock  *duetest.Clock
 
 	t   testing.TB
-	log *syncBuffer
+	log *Output
 }
 
 // Start runs a router in a new folder until the test ends. Its settings are the
 // defaults, but for free ports, loopback sinks and whatever change sets.
 func Start(t testing.TB, change ...func(*router.Config)) *Router {
 	t.Helper()
-	r := &Router{t: t, Config: router.Defaults(), Clock: &duetest.Clock{}, log: &syncBuffer{}}
+	r := &Router{t: t, Config: router.Defaults(), Clock: &duetest.Clock{}, log: &Output{}}
 	c := &r.Config
 	c.Data, c.Listen, c.NATSListen = t.TempDir(), "127.0.0.1:0", "127.0.0.1:0"
 	c.AllowSinks = []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}
@@ -87,21 +87,22 @@ func (r *Router) party(id string, operator bool) *Party {
 	return &Party{T: r.t, ID: id, URL: r.URL, Token: token}
 }
 
-type syncBuffer struct {
+// Output collects text, and may be read while it is written.
+type Output struct {
 	mu     sync.Mutex
 	buffer bytes.Buffer
 }
 
-func (b *syncBuffer) Write(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.buffer.Write(p)
+func (o *Output) Write(p []byte) (int, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.buffer.Write(p)
 }
 
-func (b *syncBuffer) String() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.buffer.String()
+func (o *Output) String() string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.buffer.String()
 }
 
 // Eventually waits until a condition holds, and fails the test if that takes
