@@ -13,7 +13,8 @@ import (
 // courier delivers one subscription.
 type courier struct {
 	*Dispatcher
-	id string
+	id    string
+	share *share
 
 	// The tail calls a courier with its own lock held, so a courier never
 	// calls the tail while it holds mu.
@@ -32,7 +33,7 @@ type courier struct {
 }
 
 func newCourier(d *Dispatcher, access *subscriptions.Access) *courier {
-	c := &courier{Dispatcher: d, id: access.ID, access: access}
+	c := &courier{Dispatcher: d, id: access.ID, share: d.shares.of(access.Consumer), access: access}
 	c.alarm = d.config.Due.Deadline(func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
@@ -151,4 +152,5 @@ func (c *courier) dismiss() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.dismissed = true
+	c.share.held.Add(-int64(c.held))
 }

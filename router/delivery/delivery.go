@@ -72,6 +72,7 @@ type Dispatcher struct {
 	stopReads  context.CancelFunc
 	stopWatch  func()
 	goroutines crew
+	shares     shares
 
 	successWrites *rate.Limiter
 

@@ -50,11 +50,11 @@ type replay struct {
 func (c *courier) behind() bool { return c.missed > c.read }
 
 // Offer implements tail.Listener.
-func (c *courier) Offer(e *subscriptions.Entry) {
+func (c *courier) Offer(e *subscriptions.Entry) (more bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.lastOffer = e.Seq; e.Seq <= c.read {
-		return
+	if c.lastOffer = max(c.lastOffer, e.Seq); e.Seq <= c.read {
+		return true
 	}
 	c.list()
 	if !c.behind() {
@@ -62,12 +62,14 @@ func (c *courier) Offer(e *subscriptions.Entry) {
 			c.read, c.offered, c.offeredBytes = e.Seq, append(c.offered, e), c.offeredBytes+e.Size
 		}
 	}
-	if c.read < e.Seq {
-		c.missed = max(c.missed, e.Seq)
+	if more = c.read == e.Seq; !more {
+		c.lastOffer = c.partition.End()
+		c.missed = max(c.missed, c.lastOffer)
 	}
 	if !c.filling {
 		c.advance()
 	}
+	return more
 }
 
 // taken is the position up to which the courier has taken in all that it could
@@ -123,7 +125,7 @@ type errand struct {
 // Backfills go first, so that a container's events come in order.
 func (c *courier) nextErrand(now time.Time) *errand {
 	e := errand{access: c.access, generation: c.generation, room: c.room(), after: c.read}
-	canRead := e.room >= c.capacity()/4 && !now.Before(c.readAt)
+	canRead := e.room >= c.appetite()/4 && !now.Before(c.readAt)
 	switch backfill := slices.IndexFunc(c.replays, func(r *replay) bool { return r.Missed != nil }); {
 	case backfill >= 0 && !canRead:
 		return nil
@@ -175,11 +177,17 @@ func (c *courier) run(e *errand) {
 		scanned++
 		return len(e.items) < e.room && bytes < maxLooseBytes/2 && scanned < maxScan
 	}
-	switch {
-	case e.offered != nil:
+	if e.offered != nil {
 		for _, entry := range e.offered {
 			visit(entry)
 		}
+		return
+	}
+	if e.err = c.share.readers.Acquire(c.reads, 1); e.err != nil {
+		return
+	}
+	defer c.share.readers.Release(1)
+	switch {
 	case e.replay == nil:
 		e.reach, e.err = c.partition.Read(c.reads, eventlog.For(e.access, e.after, c.partition.End()), visit)
 	case e.replay.Missed == nil:

@@ -140,6 +140,7 @@ func (c *courier) learn(outcome sink.Outcome, kind int, now time.Time) {
 		return
 	}
 	c.noteFailing(outcome.Cause)
+	c.shed()
 	for k := kind; k <= retried; k++ {
 		// Attempts that were under way together count as one probe.
 		if g := &c.gates[k]; !now.Before(g.opens) {

@@ -15,6 +15,9 @@ const (
 	maxLoose      = 512
 	maxLooseBytes = 8 << 20
 
+	// It holds this many, or one batch, for a sink that has yet to take any, or that is down.
+	onTrial = 32
+
 	// maxHeld bounds the items in all, parked ones too. Past it the cursor waits.
 	maxHeld = 10_000
 )
@@ -80,6 +83,14 @@ func (l *lane) kind() int { return min(l.first.Attempts, retried) }
 
 func (c *courier) capacity() int { return max(maxLoose, 4*c.access.Sink.Batch) }
 
+// appetite is how much of its capacity the courier has use for.
+func (c *courier) appetite() int {
+	if c.lastSuccess.IsZero() || c.breakerOpen() {
+		return max(onTrial, c.access.Sink.Batch)
+	}
+	return c.capacity()
+}
+
 // room is the number of entries that the courier can take in.
 func (c *courier) room() int {
 	if c.looseBytes >= maxLooseBytes {
@@ -90,12 +101,15 @@ func (c *courier) room() int {
 	if c.breakerOpen() || c.access.Ordering == wire.OrderStrictly {
 		limit = c.capacity()
 	}
-	return min(c.capacity()-c.loose, limit-c.held)
+	if c.share.held.Load() >= maxShared {
+		limit = c.appetite()
+	}
+	return min(c.appetite()-c.loose, limit-c.held)
 }
 
 func (c *courier) enqueue(it *item) {
 	c.list()
-	if c.held++; it.entry != nil {
+	if c.count(1); it.entry != nil {
 		c.loose, c.looseBytes = c.loose+1, c.looseBytes+it.Size
 	}
 	if l := c.lanes[it.Key]; l != nil {
@@ -165,6 +179,15 @@ func (c *courier) letGo(it *item) {
 	}
 }
 
+// shed lets go of the entries that a sink which is down would only keep in memory.
+func (c *courier) shed() {
+	if c.loose > c.appetite() {
+		for it := range c.items {
+			c.letGo(it)
+		}
+	}
+}
+
 // parkAll lets a stopped courier's cursor pass all that it has taken in.
 func (c *courier) parkAll() {
 	c.mu.Lock()
@@ -184,7 +207,7 @@ func (c *courier) removeFirst(l *lane) {
 		c.touch()
 	}
 	l.first = it.next
-	c.held--
+	c.count(-1)
 }
 
 // items yields every item, each lane's in order.

@@ -3,6 +3,7 @@ package eventlog
 import (
 	"context"
 	"errors"
+	"runtime"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -49,7 +50,9 @@ func (p *Partition) Append(ctx context.Context, entries []*subscriptions.Entry, 
 				humanize.IBytes(uint64(e.Size)), humanize.IBytes(broker.MaxStored))
 		}
 		e.FindKeys()
-		a.bytes += e.Size
+		if a.bytes += e.Size; i%lightRecords == lightRecords-1 {
+			runtime.Gosched() // a document must not hold light appends up
+		}
 	}
 	if err := p.queue.add(a); err != nil {
 		return nil, err

@@ -2,6 +2,7 @@ package eventlog
 
 import (
 	"sync"
+	"time"
 
 	"github.com/bdi-router/bdi-router/subscriptions"
 )
@@ -16,6 +17,11 @@ type cache struct {
 	entries map[uint64]*subscriptions.Entry
 	order   []uint64 // oldest first
 	bytes   int
+
+	// The largest addition of the last second gets room of its own, or the next
+	// would push a document out before the tail has had it.
+	largest   int
+	largestAt time.Time
 }
 
 func (c *cache) add(entries []*subscriptions.Entry) {
@@ -24,16 +30,22 @@ func (c *cache) add(entries []*subscriptions.Entry) {
 	if c.entries == nil {
 		c.entries = map[uint64]*subscriptions.Entry{}
 	}
-	// Making room first keeps a large document whole until the next one comes.
-	for c.bytes > cacheBytes {
+	if time.Since(c.largestAt) > time.Second {
+		c.largest = 0
+	}
+	for c.bytes > cacheBytes+c.largest {
 		c.bytes -= c.entries[c.order[0]].Size
 		delete(c.entries, c.order[0])
 		c.order = c.order[1:]
 	}
+	before := c.bytes
 	for _, e := range entries {
 		if c.entries[e.Seq] == nil {
 			c.entries[e.Seq], c.order, c.bytes = e, append(c.order, e.Seq), c.bytes+e.Size
 		}
+	}
+	if added := c.bytes - before; added > c.largest {
+		c.largest, c.largestAt = added, time.Now()
 	}
 }
 

@@ -2,7 +2,11 @@ package eventlog
 
 import (
 	"sync"
+	"time"
 
+	"github.com/dustin/go-humanize"
+
+	"github.com/bdi-router/bdi-router/api/problem"
 	"github.com/bdi-router/bdi-router/router/broker"
 )
 
@@ -10,38 +14,131 @@ const (
 	// MaxGroup and maxGroupBytes end a group; one append alone may be larger.
 	MaxGroup      = 4096
 	maxGroupBytes = 8 << 20
+
+	// An append is light up to these sizes.
+	lightRecords = 64
+	lightBytes   = 128 << 10
+
+	// Appends are refused once so many bytes wait: of the party's, or of all
+	// parties' if it has more than a light one among them.
+	maxPartyWaiting = 128 << 20
+	maxWaiting      = 512 << 20
 )
 
-// queue holds the appends that wait for a partition's writer.
+// queue holds the appends that wait for a partition's writer. Each party's stay
+// in order, and the parties take turns. Light and heavy appends never share a
+// commit, and their commits alternate, so that a light one waits for one heavy
+// commit at most, however many parties send documents.
 type queue struct {
-	mu      sync.Mutex
-	waiting []*appending
+	mu    sync.Mutex
+	lines map[string]*line // by party
+	turns [2][]*line       // by the weight of their first append
+	bytes int
+	last  weight // of the last group
 }
 
+type weight int
+
+const (
+	light weight = iota
+	heavy
+)
+
+// line is the appends of one party.
+type line struct {
+	party   string
+	appends []*appending
+	bytes   int
+}
+
+func (a *appending) weight() weight {
+	if len(a.entries) > lightRecords || a.bytes > lightBytes {
+		return heavy
+	}
+	return light
+}
+
+// add gives an append its place, if there is room. There always is for the router's own.
 func (q *queue) add(a *appending) error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.waiting = append(q.waiting, a)
+	party := a.entries[0].Publisher
+	if err := q.refusal(party); err != nil && !a.routers {
+		return err
+	}
+	l := q.lines[party]
+	if l == nil {
+		if l = (&line{party: party}); q.lines == nil {
+			q.lines = map[string]*line{}
+		}
+		q.lines[party], q.turns[a.weight()] = l, append(q.turns[a.weight()], l)
+	}
+	l.appends, l.bytes, q.bytes = append(l.appends, a), l.bytes+a.bytes, q.bytes+a.bytes
+	return nil
+}
+
+func (q *queue) refusal(party string) error {
+	switch l := q.lines[party]; {
+	case l == nil:
+	case l.bytes >= maxPartyWaiting:
+		return problem.TooMany.New("your party has %s waiting to be stored; nothing of this request was. Send fewer at once",
+			humanize.IBytes(uint64(l.bytes))).After(time.Second)
+	case q.bytes >= maxWaiting && l.bytes > lightBytes:
+		return problem.Unavailable.New("the router has more to store than it can keep up with; nothing was stored").After(5 * time.Second)
+	}
 	return nil
 }
 
 // takeGroup takes the appends for the next commit from those that wait.
-func (q *queue) takeGroup() []*appending {
+func (q *queue) takeGroup() (group []*appending) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	var n, records, bytes int
-	for _, a := range q.waiting {
-		if n > 0 && (records+len(a.entries) > MaxGroup || bytes+a.bytes > maxGroupBytes) {
+	kind, most, mostBytes := light, MaxGroup, maxGroupBytes
+	switch {
+	case len(q.turns[heavy]) > 0 && q.last == light:
+		// More light appends are likely to come, and should not wait for long.
+		kind, most, mostBytes = heavy, MaxGroup/8, maxGroupBytes/8
+	case len(q.turns[heavy]) > 0 && len(q.turns[light]) == 0:
+		kind = heavy
+	case q.last == light && q.fewWait():
+		most = 1
+	}
+	q.last = kind
+	for records, bytes := 0, 0; len(q.turns[kind]) > 0; {
+		next := q.turns[kind][0].appends[0]
+		if records, bytes = records+len(next.entries), bytes+next.bytes; len(group) > 0 && (records > most || bytes > mostBytes) {
 			break
 		}
-		n, records, bytes = n+1, records+len(a.entries), bytes+a.bytes
-	}
-	if n > 0 && records < broker.SmallestBatch && len(q.waiting[0].entries) == 1 {
-		n = 1
-	}
-	group := q.waiting[:n:n]
-	if q.waiting = q.waiting[n:]; len(q.waiting) == 0 {
-		q.waiting = nil
+		group = append(group, q.take(kind))
 	}
 	return group
+}
+
+// fewWait reports whether a single record is next, among too few to be worth a batch.
+func (q *queue) fewWait() bool {
+	records := 0
+	for _, l := range q.turns[light] {
+		for _, a := range l.appends {
+			if records += len(a.entries); records >= broker.SmallestBatch {
+				return false
+			}
+		}
+	}
+	return records > 0 && len(q.turns[light][0].appends[0].entries) == 1
+}
+
+// take removes the append whose turn it is, and sends its party to the back.
+func (q *queue) take(kind weight) *appending {
+	l := q.turns[kind][0]
+	q.turns[kind][0], q.turns[kind] = nil, q.turns[kind][1:]
+	a := l.appends[0]
+	l.appends[0], l.appends = nil, l.appends[1:]
+	l.bytes, q.bytes = l.bytes-a.bytes, q.bytes-a.bytes
+	if len(l.appends) == 0 {
+		delete(q.lines, l.party)
+	} else {
+		next := l.appends[0].weight()
+		q.turns[next] = append(q.turns[next], l)
+	}
+	return a
 }

@@ -90,11 +90,12 @@ func (g *reading) await(ctx context.Context, wait time.Duration) (found, error) 
 // bell wakes a reader at the first offer.
 type bell chan struct{}
 
-func (b bell) Offer(*subscriptions.Entry) {
+func (b bell) Offer(*subscriptions.Entry) (more bool) {
 	select {
 	case b <- struct{}{}:
 	default:
 	}
+	return true
 }
 
 // sleep waits until there may be something to read.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"hash"
+	"runtime"
 	"slices"
 	"time"
 
@@ -18,6 +19,10 @@ import (
 	"github.com/bdi-router/bdi-router/epcis/notification"
 	"github.com/bdi-router/bdi-router/subscriptions"
 )
+
+// eventsAtAGo is how many are read before other goroutines get a turn. Go would
+// give each document 10 ms, and a small publish needs the processor many times.
+const eventsAtAGo = 16
 
 // draft is a publication on its way from events to records.
 type draft struct {
@@ -44,7 +49,9 @@ func (d *draft) read() (entries []*subscriptions.Entry, err error) {
 func (d *draft) each(keep func(*subscriptions.Entry) error) error {
 	position := 0
 	for event, err := range d.Events(d.top.Shape.Disclosure == notification.Full || d.top.PlaceBy() != "") {
-		position++
+		if position++; position%eventsAtAGo == 0 {
+			runtime.Gosched()
+		}
 		var entry *subscriptions.Entry
 		if err == nil {
 			entry, err = d.entry(event, position)

@@ -39,16 +39,16 @@ type slot struct {
 type channel struct{ owner, name string }
 
 // Offer counts an entry, by the time at which it was stored.
-func (r *Rates) Offer(e *subscriptions.Entry) {
+func (r *Rates) Offer(e *subscriptions.Entry) (more bool) {
 	if channels.Reserved(e.Channel) {
-		return
+		return true
 	}
 	number := e.Stored.Unix() / slotSeconds
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	s := &r.slots[number%slots]
 	if number < s.number {
-		return
+		return true
 	}
 	if number > s.number {
 		*s = slot{number, map[channel]int{}}
@@ -56,6 +56,7 @@ func (r *Rates) Offer(e *subscriptions.Entry) {
 	for name := range channels.Lineage(e.Channel) {
 		s.counts[channel{e.Owner, name}]++
 	}
+	return true
 }
 
 func (r *Rates) lastMinute(c channel) (count int) {

@@ -21,7 +21,9 @@ import (
 
 // Listener takes offers. Its methods must be quick, and must not call the tail.
 type Listener interface {
-	Offer(*subscriptions.Entry)
+	// Offer returns false if the listener will read for itself all that the log
+	// now has. It may then be spared the offers of that.
+	Offer(*subscriptions.Entry) (more bool)
 }
 
 // Topic is a channel with its daughters, and if Keyed only those of their
@@ -42,6 +44,7 @@ type Tail struct {
 
 	mu       sync.Mutex
 	position uint64
+	stretch  uint64 // counts the reads
 	channels map[channel]*audience
 }
 
@@ -50,6 +53,25 @@ type channel struct{ owner, name string }
 type audience struct {
 	all   []Listener
 	byKey map[string][]Listener
+
+	// The last of all want no more of this stretch.
+	sated   int
+	stretch uint64
+}
+
+// offerAll passes over those that want no more, so that a large document does
+// not cost an offer of each entry to each listener that has fallen behind.
+func (a *audience) offerAll(e *subscriptions.Entry, stretch uint64) {
+	if a.stretch != stretch {
+		a.stretch, a.sated = stretch, 0
+	}
+	for i := len(a.all) - a.sated - 1; i >= 0; i-- {
+		if !a.all[i].Offer(e) {
+			a.sated++
+			last := len(a.all) - a.sated
+			a.all[i], a.all[last] = a.all[last], a.all[i]
+		}
+	}
 }
 
 // New returns a tail at the partition's end.
@@ -89,7 +111,7 @@ func (t *Tail) change(topic Topic, edit func([]Listener) []Listener) uint64 {
 		t.channels[at] = a
 	}
 	if !topic.Keyed {
-		a.all = edit(a.all)
+		a.all, a.sated = edit(a.all), 0
 	}
 	for _, key := range topic.Keys {
 		if a.byKey[key] = edit(a.byKey[key]); len(a.byKey[key]) == 0 {
@@ -112,7 +134,7 @@ func (t *Tail) Run(ctx context.Context) {
 		}
 		reach, err := t.Partition.Read(ctx, eventlog.Query{After: t.Position(), Until: t.Partition.End()}, t.offer)
 		t.mu.Lock()
-		t.position = reach.Position
+		t.position, t.stretch = reach.Position, t.stretch+1
 		t.mu.Unlock()
 		if reach.Gap {
 			t.log.Error("notifications were gone before the tail read them", "partition", t.Partition.Number)
@@ -138,9 +160,7 @@ func (t *Tail) offer(e *subscriptions.Entry) bool {
 		if a == nil {
 			continue
 		}
-		for _, l := range a.all {
-			l.Offer(e)
-		}
+		a.offerAll(e, t.stretch)
 		for _, key := range e.Keys {
 			for _, l := range a.byKey[key] {
 				l.Offer(e)

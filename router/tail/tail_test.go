@@ -18,9 +18,15 @@ import (
 )
 
 // listener is read only after Position has passed what it was offered.
-type listener struct{ offers []uint64 }
+type listener struct {
+	offers []uint64
+	sated  bool
+}
 
-func (l *listener) Offer(e *subscriptions.Entry) { l.offers = append(l.offers, e.Seq) }
+func (l *listener) Offer(e *subscriptions.Entry) bool {
+	l.offers = append(l.offers, e.Seq)
+	return !l.sated
+}
 
 // start returns a running tail, and a function that appends an entry for each
 // "owner channel identifier…" and waits for the tail to pass them.
