@@ -16,6 +16,7 @@ type Link struct {
 	mu          sync.Mutex
 	target      string
 	cut, muted  bool
+	held        chan struct{} // closed when a hold ends; nil if there is none
 	connections map[net.Conn]struct{}
 }
 
@@ -47,7 +48,27 @@ func (l *Link) Lead(url string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.target, l.cut, l.muted = strings.TrimPrefix(url, "http://"), false, false
+	l.release()
 }
+
+// Hold lets no byte through until Lead or Cut, and tells neither side.
+func (l *Link) Hold() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.held == nil {
+		l.held = make(chan struct{})
+	}
+}
+
+func (l *Link) release() {
+	if l.held != nil {
+		close(l.held)
+		l.held = nil
+	}
+}
+
+// Address is the link's host and port.
+func (l *Link) Address() string { return strings.TrimPrefix(l.URL, "http://") }
 
 // Cut breaks every connection, and all new ones until Lead.
 func (l *Link) Cut() {
@@ -58,6 +79,7 @@ func (l *Link) Cut() {
 		conn.Close()
 	}
 	clear(l.connections)
+	l.release()
 }
 
 // Mute lets requests through until Lead, but breaks a connection at its answer.
@@ -74,10 +96,10 @@ func (l *Link) carry(near net.Conn) {
 		return
 	}
 	go func() {
-		_, _ = io.Copy(far, near) // it ends when either side does
+		_, _ = io.Copy(lane{l, far, false}, near) // it ends when either side does
 		far.Close()
 	}()
-	_, _ = io.Copy(answers{l, near}, far) // likewise
+	_, _ = io.Copy(lane{l, near, true}, far) // likewise
 }
 
 func (l *Link) dial(near net.Conn) net.Conn {
@@ -94,17 +116,22 @@ func (l *Link) dial(near net.Conn) net.Conn {
 	return far
 }
 
-type answers struct {
-	link *Link
-	to   net.Conn
+// lane is one direction of a connection.
+type lane struct {
+	link    *Link
+	to      net.Conn
+	answers bool
 }
 
-func (a answers) Write(p []byte) (int, error) {
+func (a lane) Write(p []byte) (int, error) {
 	a.link.mu.Lock()
-	muted := a.link.muted
+	muted, held := a.link.muted, a.link.held
 	a.link.mu.Unlock()
-	if muted {
+	if muted && a.answers {
 		return 0, io.ErrClosedPipe
+	}
+	if held != nil {
+		<-held
 	}
 	return a.to.Write(p)
 }

@@ -2,6 +2,7 @@ package routertest
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"io"
 	"net/http"
@@ -45,8 +46,13 @@ func (p *Party) Call(route, body string, headers ...string) Answer {
 
 // Try is Call for a router that may be away, and for other goroutines than the test's.
 func (p *Party) Try(route, body string, headers ...string) (Answer, error) {
+	return p.TryUntil(p.T.Context(), route, body, headers...)
+}
+
+// TryUntil is Try that gives up when ctx ends.
+func (p *Party) TryUntil(ctx context.Context, route, body string, headers ...string) (Answer, error) {
 	method, path, _ := strings.Cut(route, " ")
-	request, err := http.NewRequestWithContext(p.T.Context(), method, p.URL+path, strings.NewReader(body))
+	request, err := http.NewRequestWithContext(ctx, method, p.URL+path, strings.NewReader(body))
 	if err != nil {
 		return Answer{}, err
 	}

@@ -63,33 +63,58 @@ type Process struct {
 // with loopback sinks allowed and with further flags.
 func StartProcess(t testing.TB, flags ...string) *Process {
 	t.Helper()
+	p := newProcess(t, flags...)
+	p.Start()
+	return p
+}
+
+func newProcess(t testing.TB, flags ...string) *Process {
+	t.Helper()
 	if testing.Short() {
 		t.Skip("builds and runs the real binary")
 	}
-	p := &Process{t: t, Data: filepath.Join(t.TempDir(), "data"), Flags: flags, tokens: map[string]string{}}
-	p.Start()
-	return p
+	return &Process{t: t, Data: filepath.Join(t.TempDir(), "data"), Flags: flags, tokens: map[string]string{}}
 }
 
 // Start is Launch, and waits until the router is ready.
 func (p *Process) Start() {
 	p.t.Helper()
-	p.Launch()
+	if p.Launch(); !p.Await() {
+		p.t.Fatalf("the router ended: %s", p.command.ProcessState)
+	}
+}
+
+// Await waits until the router is ready, or has ended, and reports which.
+func (p *Process) Await() (ready bool) {
+	p.t.Helper()
 	Eventually(p.t, "the router to be ready", func() bool {
-		select {
-		case <-p.exited:
-			p.t.Fatalf("the router ended: %s", p.command.ProcessState)
-		default:
+		_, rest, _ := strings.Cut(p.Log(), `"msg":"ready",`)
+		line, _, _ := strings.Cut(rest, "\n")
+		var at struct{ Listen, NATS string }
+		if ready = json.Unmarshal([]byte("{"+line), &at, json.MatchCaseInsensitiveNames(true)) == nil; ready {
+			p.URL, p.NATS = "http://"+at.Listen, at.NATS
 		}
-		for line := range strings.Lines(p.Log()) {
-			var ready struct{ Msg, URL, NATS string }
-			if json.Unmarshal([]byte(line), &ready, json.MatchCaseInsensitiveNames(true)) == nil && ready.Msg == "ready" {
-				p.URL, p.NATS = ready.URL, ready.NATS
-				return true
-			}
-		}
-		return false
+		return ready || p.Ended()
 	})
+	return ready
+}
+
+// Ended reports whether the latest process is gone.
+func (p *Process) Ended() bool {
+	select {
+	case <-p.exited:
+		return true
+	default:
+		return false
+	}
+}
+
+// Signal sends the process a signal.
+func (p *Process) Signal(signal os.Signal) {
+	p.t.Helper()
+	if err := p.command.Process.Signal(signal); err != nil {
+		p.t.Fatal(err)
+	}
 }
 
 // Launch starts the process again, once the last one has ended.
@@ -127,9 +152,7 @@ func (p *Process) Kill() {
 // Stop interrupts the process, which must then end with success.
 func (p *Process) Stop() {
 	p.t.Helper()
-	if err := p.command.Process.Signal(os.Interrupt); err != nil {
-		p.t.Fatal(err)
-	}
+	p.Signal(os.Interrupt)
 	if <-p.exited; !p.command.ProcessState.Success() {
 		p.t.Fatalf("the router ended: %s", p.command.ProcessState)
 	}
