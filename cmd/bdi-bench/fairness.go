@@ -7,9 +7,7 @@ import (
 	"fmt"
 	"math"
 	"net/http"
-	"os"
 	"strconv"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -39,15 +37,12 @@ type flood struct {
 }
 
 func fairness(ctx context.Context, r *run) error {
-	for i, f := range []flood{
+	for _, f := range []flood{
 		{"single events", 256, 1, 0, 1},
 		{"documents", 8, r.upTo(documentSize), 0, 1},
 		{"largest documents", 8, r.upTo(largestEvents), r.upTo(largestBytes), 1},
 		{"largest documents, other partition", 8, r.upTo(largestEvents), r.upTo(largestBytes), 2},
 	} {
-		if !strings.Contains(os.Getenv("ONLY"), strconv.Itoa(i)) { //TMP
-			continue
-		}
 		err := r.with("--partitions", strconv.Itoa(f.partitions)).onRouter(ctx, func(g *rig) error { return g.beside(ctx, f) })
 		if err != nil {
 			return fmt.Errorf("%s: %w", f.name, err)
