@@ -72,7 +72,7 @@ func tree(v *visit) (any, error) {
 		if !branch.HasDaughters {
 			continue
 		}
-		daughters, err := call[wire.List[wire.Branch]](v, "channels.tree", args{"under": branch.Name, "limit": "6"}, nil)
+		daughters, err := call[wire.List[wire.Branch]](v, "channels.tree", args{"under": branch.Name, "limit": "8"}, nil)
 		if err != nil {
 			return nil, err
 		}

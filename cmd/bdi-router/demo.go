@@ -10,7 +10,7 @@ import (
 )
 
 type demoCommand struct {
-	Keep bool `help:"Leave the router running afterwards, to try the other commands on."`
+	Keep bool `help:"Leave the router running afterwards with a made-up port on it, to try the console and the other commands on."`
 }
 
 func (c *demoCommand) Run(ctx context.Context) error {

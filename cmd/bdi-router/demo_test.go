@@ -27,6 +27,10 @@ func TestDemoStaysUpForTheCommands(t *testing.T) {
 	demo := start(t, []string{"TMPDIR=" + temporary}, "demo", "--keep")
 	terminal := []string{demo.await(`export (BDI_ROUTER_URL=\S+)\n`), "BDI_ROUTER_TOKEN=" + demo.await(`export TERMINAL_TOKEN=(\S+)\n`)}
 	start(t, terminal, "tail", "container", "--no-follow").exits(0, `(?s)arriving.*unloading.*departing`)
+	demo.await(`\n  (http://\S+/sign-in/link\?as=utopia-port.example#\w{26})\n`)
+	folder := demo.await(`bdi-router console atlantis-terminal.example --data (\S+)\n`)
+	start(t, nil, "console", "any.example", "--operator", "--data", folder).exits(0, `^http://\S+/sign-in/link\?as=any.example#\w{26}\n$`)
+	start(t, nil, "console", "no party", "--data", folder).exits(1)
 	demo.signal(syscall.SIGINT).exits(0)
 	expectEmpty(t, temporary)
 }

@@ -13,6 +13,7 @@ import (
 	"log/slog"
 	"net/netip"
 	"os"
+	"sync"
 	"time"
 
 	"github.com/bdi-router/bdi-router/api/client"
@@ -36,6 +37,7 @@ type demo struct {
 	router *router.Router
 	sink   *sink
 	source *archive
+	port   *port // nil unless it is kept
 
 	terminal, forwarder party
 
@@ -44,24 +46,30 @@ type demo struct {
 	sourceToken  wire.SourceToken          // for its link
 }
 
-// Run plays the story to out. With keep, it then stays up until ctx ends.
+// Run plays the story to out. With keep, it then runs a made-up port until ctx ends.
 func Run(ctx context.Context, out io.Writer, keep bool) (err error) {
 	d := &demo{out: out}
 	if d.folder, err = os.MkdirTemp("", "bdi-demo-"); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(d.folder)) }()
-	if d.router, err = router.Start(ctx, d.config(), io.Discard); err != nil {
+	config := d.config()
+	if keep {
+		d.port = newPort()
+		defer d.port.close()
+		d.port.configure(&config)
+	}
+	if d.router, err = router.Start(ctx, config, io.Discard); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, d.router.Stop()) }()
 	d.sink = startSink()
 	defer d.sink.Close()
-	if d.terminal, err = d.join("EU.EORI.NL000000001"); err != nil {
+	if d.terminal, err = d.join("EU.EORI.NL000000001", false); err != nil {
 		return err
 	}
 	defer d.terminal.Close()
-	if d.forwarder, err = d.join("EU.EORI.NL000000002"); err != nil {
+	if d.forwarder, err = d.join("EU.EORI.NL000000002", false); err != nil {
 		return err
 	}
 	defer d.forwarder.Close()
@@ -83,8 +91,8 @@ func (d *demo) config() router.Config {
 	return c
 }
 
-func (d *demo) join(id string) (party, error) {
-	token, err := d.router.Issuer.Token(id, 24*time.Hour, false)
+func (d *demo) join(id string, operator bool) (party, error) {
+	token, err := d.router.Issuer.Token(id, 24*time.Hour, operator)
 	if err != nil {
 		return party{}, err
 	}
@@ -127,7 +135,18 @@ bdi-router subscription list --status pending
 `
 
 func (d *demo) stay(ctx context.Context) error {
+	if err := d.port.open(ctx, d); err != nil {
+		return fmt.Errorf("open the port: %w", err)
+	}
 	fmt.Fprintf(d.out, invitation, d.router.URL, d.terminal.token, d.forwarder.token, d.terminal.id)
+	if err := d.port.invite(ctx, d.out, d.folder); err != nil {
+		return err
+	}
+	var flowing sync.WaitGroup
+	defer flowing.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	flowing.Go(func() { d.port.flow(ctx) })
 	select {
 	case <-ctx.Done():
 		return nil

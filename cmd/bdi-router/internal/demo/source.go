@@ -33,7 +33,8 @@ type archive struct {
 func startArchive(router source.Router) (*archive, error) {
 	mux := http.NewServeMux()
 	s := &archive{Server: httptest.NewServer(mux)}
-	guarded, err := source.Guard(source.Config{Router: router, PublicURL: s.URL}, http.HandlerFunc(s.serveEvent))
+	// Each event names one container, so a limited grant learns of no other.
+	guarded, err := source.Guard(source.Config{Router: router, PublicURL: s.URL, AllowLimited: true}, http.HandlerFunc(s.serveEvent))
 	if err != nil {
 		s.Close()
 		return nil, err
@@ -44,8 +45,11 @@ func startArchive(router source.Router) (*archive, error) {
 
 // record notes that something has happened to the container, and returns the EPCIS event.
 func (s *archive) record(bizStep string) string {
-	eventID := "urn:example:" + bizStep
-	event := fmt.Sprintf(eventForm, eventID, time.Now().UTC().Format(time.RFC3339), container, bizStep, quay, tradeSecret)
+	return s.keep("urn:example:"+bizStep, time.Now(), container, bizStep, quay)
+}
+
+func (s *archive) keep(eventID string, at time.Time, container, bizStep, place string) string {
+	event := fmt.Sprintf(eventForm, eventID, at.UTC().Format(time.RFC3339), container, bizStep, place, tradeSecret)
 	s.events.Store(eventID, event)
 	return event
 }
