@@ -46,6 +46,15 @@ func (t *Table) guard(ctx context.Context, u *UseCase, caller authz.Caller, requ
 	if err == nil && !u.Vital {
 		err = t.Operations.Unlocked()
 	}
+	if err == nil && u.leavesTrail() {
+		err = t.Trail.Admit(caller.Party)
+	}
+	if err == nil && caller.Party != "" && !u.Vital {
+		var leave func()
+		if leave, err = t.room.toCall(caller.Party); err == nil {
+			defer leave()
+		}
+	}
 	if err == nil {
 		// An upload is read in bounded memory, however large it is.
 		if !u.Upload && (request.Size <= 0 || request.Size > smallBody) {

@@ -3,6 +3,9 @@ package api
 import (
 	"context"
 	"io"
+	"net/http"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -17,6 +20,10 @@ const (
 	smallBody     = 64 << 10
 	roomForBodies = 8
 	waitForRoom   = 10 * time.Second
+
+	// maxCalls is how many calls a party may have under way beside its long polls
+	// and streams. It leaves room for the publishes of a NATS link.
+	maxCalls = 2048
 )
 
 // room bounds the memory and sockets that calls under way can hold.
@@ -26,7 +33,7 @@ type room struct {
 	parties              sync.Map // of *partyRoom
 }
 
-type partyRoom struct{ bodies, waits *semaphore.Weighted }
+type partyRoom struct{ bodies, waits, calls *semaphore.Weighted }
 
 func newRoom(maxRequest int64, maxWaits int) *room {
 	return &room{maxRequest: maxRequest, maxWaits: int64(maxWaits), bodies: semaphore.NewWeighted(roomForBodies * maxRequest)}
@@ -37,9 +44,34 @@ func (r *room) of(party string) *partyRoom {
 	if !ok {
 		known, _ = r.parties.LoadOrStore(party, &partyRoom{
 			bodies: semaphore.NewWeighted(roomForBodies / 2 * r.maxRequest), waits: semaphore.NewWeighted(r.maxWaits),
+			calls: semaphore.NewWeighted(maxCalls + r.maxWaits),
 		})
 	}
 	return known.(*partyRoom)
+}
+
+// toCall admits a party's call, which holds a small body and a socket for nothing.
+func (r *room) toCall(party string) (leave func(), err error) {
+	calls := r.of(party).calls
+	if !calls.TryAcquire(1) {
+		return nil, problem.TooMany.New("a party may have %d calls under way; wait for their answers", maxCalls+r.maxWaits).After(time.Second)
+	}
+	return func() { calls.Release(1) }, nil
+}
+
+// leavesTrail reports whether a use case adds to the audit trail, and can be
+// done without. What is deleted was counted when it was made.
+func (u *UseCase) leavesTrail() bool {
+	method, path, _ := strings.Cut(u.Route, " ")
+	switch group, _, _ := strings.Cut(u.Name, "."); {
+	case u.Vital || method == http.MethodDelete:
+		return false
+	case method == http.MethodGet:
+		return u.Name == "channels.log" || u.Name == "federation.log"
+	default:
+		return slices.Contains([]string{"channels", "subscriptions", "services", "rules"}, group) ||
+			u.Name == "federation.request" || strings.HasSuffix(path, "/source-tokens")
+	}
 }
 
 // toWait admits one of a party's long polls or streams.

@@ -159,7 +159,9 @@ func (w *wiring) wirePublishing(context.Context) error {
 	w.links = links.New(w.Broker)
 	w.pushes = natspush.Config{Conn: w.links.Conn, Listening: w.Broker.Listening, Timeout: c.SinkTimeout}
 	w.sinks[wire.NATS] = w.pushes.Open
-	w.sinks[wire.Webhook] = func(s *subscriptions.Subscription) sink.Sink { return w.webhooks.Open(s.ID, s.Sink, s.Secrets) }
+	w.sinks[wire.Webhook] = func(s *subscriptions.Subscription) sink.Sink {
+		return w.webhooks.For(s.Consumer).Open(s.ID, s.Sink, s.Secrets)
+	}
 	w.Registry = registry.New(registry.Config{
 		State: w.state, Log: c.Log, Now: now, URL: w.Router.URL,
 		Partitions: c.Partitions, MaxDepth: c.MaxDepth, MaxChannels: c.PartyChannels,
@@ -173,7 +175,7 @@ func (w *wiring) wirePublishing(context.Context) error {
 		MaxEvents: c.MaxEvents, MaxIdentifiers: c.MaxIdentifiers, Trace: trace,
 	})
 	w.Capture = capture.New(w.state, w.Publisher, w.dir.IDSecret, now)
-	w.Trail = audit.New(audit.Config{Publisher: w.Publisher, Router: w.Issuer.ID(), URL: w.Router.URL, Now: now, Log: c.Log})
+	w.Trail = audit.New(audit.Config{Publisher: w.Publisher, Router: w.Issuer.ID(), URL: w.Router.URL, Now: now, Log: c.Log, Share: w.eventLog.AuditShare})
 	w.later = append(w.later, w.Trail.Run)
 	return nil
 }

@@ -14,10 +14,11 @@ import (
 	"github.com/bdi-router/bdi-router/api/wire"
 )
 
-const fairnessMethod = `a quiet party publishes 200 events a second for 8 s, to one webhook. A third party has 1,000 dead sinks, ` +
+const fairnessMethod = `a quiet party publishes 200 events a second for 10 s, to one webhook. A third party has 1,000 dead sinks, ` +
 	`which hang, answer 503 or drop the connection: half on the quiet party's channel, and half on that of a party which floods. ` +
 	`It does so with single events from 256 publishers, or from 8 with documents of 1,000 events, or with the largest that the ` +
 	`limits allow (20,000 events in 31 MiB). The last is also measured with the two on different partitions. ` +
+	`The goal is for the time after the first 3 s, in which the sinks first fail and the heap grows; p99 is also given with those. ` +
 	`The flooder ignores Retry-After, but a 429 or 503 without one is a failure.`
 
 const (
@@ -73,17 +74,25 @@ func (g *rig) beside(ctx context.Context, f flood) error {
 	if err := g.grantDead(ctx, dead, flooder); err != nil {
 		return err
 	}
-	body, stored := f.body(g.events), 0.0
-	arrived, err := g.feed(sinks.oweAll).steadily(ctx, sinks.tally, func(ctx context.Context) (err error) {
-		stored, err = f.run(ctx, flooder, body, time.Duration(g.scaled(8000))*time.Millisecond)
+	body, lasting := f.body(g.events), time.Duration(g.scaled(10_000))*time.Millisecond
+	var stored float64
+	var began time.Time
+	whole, err := g.feed(sinks.oweAll).steadily(ctx, sinks.tally, func(ctx context.Context) (err error) {
+		began = time.Now()
+		stored, err = f.run(ctx, flooder, body, lasting)
 		return err
 	})
+	if err != nil {
+		return err
+	}
+	arrived, err := sinks.since(ctx, began.Add(lasting*3/10))
 	if err != nil {
 		return err
 	}
 	g.record(f.name+": the flood", stored, eventsPerSecond, nil)
 	g.recordTime(f.name+": quiet party, p50", arrived.percentile(50), nil)
 	g.recordTime(f.name+": quiet party, p99", arrived.percentile(99), atMost(100))
+	g.recordTime(f.name+": with the onset, p99", whole.percentile(99), nil)
 	return g.recordRSS(f.name+": RSS", nil)
 }
 

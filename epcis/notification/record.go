@@ -1,6 +1,7 @@
 package notification
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -14,6 +15,9 @@ type Record struct {
 	Channel   string `json:"channel"`
 	ChannelID string `json:"channelID"`
 	Publisher string `json:"publisher"`
+
+	// Cause is the party whose act an entry of the audit trail records.
+	Cause string `json:"cause,omitzero"`
 
 	// Fence is the depth of the nearest isolated channel at or above Channel,
 	// at the time of publishing. No subscription above that sees the record.
@@ -43,6 +47,9 @@ type Record struct {
 	Time        time.Time `json:"time"`
 	Data        Data      `json:"data"`
 }
+
+// Account is the party that the record's bytes count against.
+func (r *Record) Account() string { return cmp.Or(r.Cause, r.Publisher) }
 
 // Provenance is the part of an event that a name or link was made from.
 // It is empty for one that tells nothing about the event.

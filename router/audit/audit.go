@@ -4,6 +4,10 @@
 // A flood of refusals cannot fill the trail: those of callers who are not known
 // are only counted, and so are a party's once it passes a rate. The counts go
 // to the router's own trail, which operators read.
+//
+// Nor can one party fill it. An entry counts against the party whose act it
+// records. Past half of its share, what others can bring about in its name is
+// only counted; at its share, Admit refuses what it can do without.
 package audit
 
 import (
@@ -34,7 +38,7 @@ const (
 
 // Publisher publishes the router's own notifications.
 type Publisher interface {
-	Announce(ctx context.Context, party, channel, key string, event *notification.Event) error
+	Announce(ctx context.Context, party, channel, key, cause string, event *notification.Event) error
 }
 
 // Config sets up a trail.
@@ -44,6 +48,9 @@ type Config struct {
 	URL       string
 	Now       func() time.Time
 	Log       *slog.Logger
+
+	// Share returns the bytes that count against a party, and how many may.
+	Share func(party string) (used, share int64)
 }
 
 // Trail writes notices.
@@ -89,7 +96,7 @@ func (t *Trail) Post(ctx context.Context, channel string, e Entry, parties ...st
 	event, err := t.Event(e)
 	for i, party := range parties {
 		if err == nil && party != "" && !slices.Contains(parties[:i], party) {
-			err = t.Publisher.Announce(ctx, party, channel, e.ID, event)
+			err = t.Publisher.Announce(ctx, party, channel, e.ID, e.By, event)
 		}
 	}
 	return err
@@ -98,7 +105,17 @@ func (t *Trail) Post(ctx context.Context, channel string, e Entry, parties ...st
 // Record adds what has just happened to the trails of these parties. What
 // happened stands even if that fails, which is then logged.
 func (t *Trail) Record(ctx context.Context, label string, notice wire.Notice, parties ...string) {
-	t.note(ctx, channels.Audit, label, notice, parties)
+	// Only calls that are never refused take a party this far.
+	if !t.countedPast(shareAndMore, notice.By) {
+		t.note(ctx, channels.Audit, label, notice, parties)
+	}
+}
+
+// Witness is Record for what nothing depends on, and another party can repeat at will.
+func (t *Trail) Witness(ctx context.Context, label string, notice wire.Notice, parties ...string) {
+	if !t.countedPast(halfShare, notice.By) {
+		t.note(ctx, channels.Audit, label, notice, parties)
+	}
 }
 
 // Tell is Record for these parties' inboxes.
@@ -114,11 +131,13 @@ func (t *Trail) note(ctx context.Context, channel, label string, notice wire.Not
 
 // Refused is Record for something that the party notice.By was refused.
 func (t *Trail) Refused(ctx context.Context, label string, notice wire.Notice, parties ...string) {
-	if t.rates.Allow(notice.By) != nil {
+	switch {
+	case t.countedPast(halfShare, notice.By):
+	case t.rates.Allow(notice.By) != nil:
 		t.count(refusal{notice.Call, "more refusals than are stored one by one", notice.By})
-		return
+	default:
+		t.note(ctx, channels.Audit, label, notice, parties)
 	}
-	t.Record(ctx, label, notice, parties...)
 }
 
 // Count counts the refusal of a caller who is not known, by the rule that it failed.
@@ -160,7 +179,7 @@ func (t *Trail) Run(ctx context.Context) {
 		t.counts = map[refusal]int{}
 		t.mu.Unlock()
 		for r, n := range counts {
-			t.Record(context.WithoutCancel(ctx), "refusals.counted", wire.Notice{Call: r.call, Reason: r.reason, By: r.by, Count: n}, t.Router)
+			t.note(context.WithoutCancel(ctx), channels.Audit, "refusals.counted", wire.Notice{Call: r.call, Reason: r.reason, By: r.by, Count: n}, []string{t.Router})
 		}
 	}
 }

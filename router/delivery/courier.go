@@ -151,6 +151,8 @@ func (c *courier) dismiss() {
 	c.tail.Remove(c, topicOf(c.access))
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if !c.dismissed {
+		c.share.held.Add(-int64(c.held))
+	}
 	c.dismissed = true
-	c.share.held.Add(-int64(c.held))
 }

@@ -1,6 +1,7 @@
 package eventlog
 
 import (
+	"cmp"
 	"math"
 	"sync"
 	"time"
@@ -8,13 +9,14 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/bdi-router/bdi-router/api/problem"
+	"github.com/bdi-router/bdi-router/subscriptions"
 )
 
 // diskReserve is left free for the router's state, since JetStream cannot
 // write at all once the disk has been full.
 const diskReserve = 128 << 20
 
-// usage is bytes by publisher.
+// usage is bytes by the party that they count against.
 type usage map[string]int64
 
 // budget keeps the log within its share of the disk.
@@ -80,4 +82,31 @@ func (b *budget) reserve(planned usage, publisher string, bytes int64, routers b
 
 func full(cause string) error {
 	return problem.Full.New("%s; nothing was stored. Room returns as notifications expire, or when the operator adds some", cause).After(time.Minute)
+}
+
+// AuditShare returns what a party's acts have put on the audit trail, and how
+// much they may: as much as is still free, and a little in any case. One
+// party alone so gets half, and each that follows leaves some for the next.
+func (l *Log) AuditShare(party string) (used, share int64) {
+	b := l.Partitions[AuditPartition].budget
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.used[party], max(b.limit-b.total, b.limit/100, 64<<10)
+}
+
+// Foresee returns the refusal that a party's entries would get now for want of
+// room, or nil. It reserves nothing.
+func (p *Partition) Foresee(entries []*subscriptions.Entry) error {
+	var bytes int64
+	for _, e := range entries {
+		frame, err := newFrame(&e.Record)
+		if err != nil {
+			return err
+		}
+		bytes += int64(storedSize(frame))
+	}
+	party := entries[0].Account()
+	p.queue.mu.Lock()
+	defer p.queue.mu.Unlock()
+	return cmp.Or(p.queue.refusal(party), p.budget.reserve(usage{}, party, bytes, false))
 }

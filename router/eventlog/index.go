@@ -60,7 +60,7 @@ func (x *index) add(entries []*subscriptions.Entry, segmentAge time.Duration) us
 			})
 		}
 		x.segments[len(x.segments)-1].add(e)
-		added[e.Publisher] += int64(e.Size)
+		added[e.Account()] += int64(e.Size)
 	}
 	return added
 }

@@ -23,6 +23,11 @@ const (
 	// parties' if it has more than a light one among them.
 	maxPartyWaiting = 128 << 20
 	maxWaiting      = 512 << 20
+
+	// What a heavy commit takes beyond briefCommit while light appends wait, they
+	// get back, up to maxRest.
+	briefCommit = 50 * time.Millisecond
+	maxRest     = time.Second
 )
 
 // queue holds the appends that wait for a partition's writer. Each party's stay
@@ -35,6 +40,10 @@ type queue struct {
 	turns [2][]*line       // by the weight of their first append
 	bytes int
 	last  weight // of the last group
+
+	takenAt   time.Time
+	restUntil time.Time     // no heavy group is taken before
+	lightCame chan struct{} // closed at the next light append, if anything waits for one
 }
 
 type weight int
@@ -62,7 +71,7 @@ func (a *appending) weight() weight {
 func (q *queue) add(a *appending) error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	party := a.entries[0].Publisher
+	party := a.entries[0].Account()
 	if err := q.refusal(party); err != nil && !a.routers {
 		return err
 	}
@@ -72,6 +81,10 @@ func (q *queue) add(a *appending) error {
 			q.lines = map[string]*line{}
 		}
 		q.lines[party], q.turns[a.weight()] = l, append(q.turns[a.weight()], l)
+	}
+	if q.lightCame != nil && len(q.turns[light]) > 0 {
+		close(q.lightCame)
+		q.lightCame = nil
 	}
 	l.appends, l.bytes, q.bytes = append(l.appends, a), l.bytes+a.bytes, q.bytes+a.bytes
 	return nil
@@ -89,13 +102,15 @@ func (q *queue) refusal(party string) error {
 	return nil
 }
 
-// takeGroup takes the appends for the next commit from those that wait.
+// takeGroup takes the appends for the next commit from those that wait. Call it
+// as soon as the last commit has ended.
 func (q *queue) takeGroup() (group []*appending) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	resting := q.rest()
 	kind, most, mostBytes := light, MaxGroup, maxGroupBytes
 	switch {
-	case len(q.turns[heavy]) > 0 && q.last == light:
+	case !resting && len(q.turns[heavy]) > 0 && q.last == light:
 		// More light appends are likely to come, and should not wait for long.
 		kind, most, mostBytes = heavy, MaxGroup/8, maxGroupBytes/8
 	case len(q.turns[heavy]) > 0 && len(q.turns[light]) == 0:
@@ -103,7 +118,7 @@ func (q *queue) takeGroup() (group []*appending) {
 	case q.last == light && q.fewWait():
 		most = 1
 	}
-	q.last = kind
+	q.last, q.takenAt = kind, time.Now()
 	for records, bytes := 0, 0; len(q.turns[kind]) > 0; {
 		next := q.turns[kind][0].appends[0]
 		if records, bytes = records+len(next.entries), bytes+next.bytes; len(group) > 0 && (records > most || bytes > mostBytes) {
@@ -112,6 +127,26 @@ func (q *queue) takeGroup() (group []*appending) {
 		group = append(group, q.take(kind))
 	}
 	return group
+}
+
+// rest reports whether heavy appends must leave the writer to light ones. If so
+// it waits for one, since a party that publishes one event after the other would
+// otherwise get only one in for each document.
+func (q *queue) rest() bool {
+	if q.last == heavy && len(q.turns[light]) > 0 {
+		q.restUntil = time.Now().Add(min(time.Since(q.takenAt)-briefCommit, maxRest))
+	}
+	if left := time.Until(q.restUntil); left > 0 && len(q.turns[light]) == 0 && len(q.turns[heavy]) > 0 {
+		came := make(chan struct{})
+		q.lightCame = came
+		q.mu.Unlock()
+		select {
+		case <-came:
+		case <-time.After(left):
+		}
+		q.mu.Lock()
+	}
+	return time.Now().Before(q.restUntil)
 }
 
 // fewWait reports whether a single record is next, among too few to be worth a batch.

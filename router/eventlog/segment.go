@@ -102,7 +102,7 @@ func (s *segment) add(e *subscriptions.Entry) {
 	}
 	s.ids[hashID(e)] = struct{}{}
 	s.Last, s.Newest, s.size = e.Seq, e.Stored, s.size+e.Size
-	s.Bytes[e.Publisher] += int64(e.Size)
+	s.Bytes[e.Account()] += int64(e.Size)
 }
 
 func (s *segment) page(seq uint64) uint32 { return uint32((seq - s.First) / pageSize) }

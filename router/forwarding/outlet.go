@@ -54,7 +54,7 @@ func (s *Service) Open(l *subscriptions.Subscription) sink.Sink {
 	case o.to.NATS != nil:
 		o.carrier = &toNATS{service: s, life: o.life, to: o.to.NATS}
 	default:
-		o.carrier = toHTTP{s.config.Webhooks.Open(l.ID, httpSink(o.to.Destination), []subscriptions.Secret{{Value: o.to.Secret}}), o.to}
+		o.carrier = toHTTP{s.config.Webhooks.For(l.Consumer).Open(l.ID, httpSink(o.to.Destination), []subscriptions.Secret{{Value: o.to.Secret}}), o.to}
 	}
 	return o
 }

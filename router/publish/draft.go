@@ -33,6 +33,7 @@ type draft struct {
 	top     channels.Resolved               // the channel that was addressed
 	earlier map[string]*notification.Record // by eventID; see remember
 
+	cause                        string
 	routers, broadcast, isolated bool // see Announce and Broadcast
 }
 
@@ -78,7 +79,7 @@ func (d *draft) entry(event *notification.Event, position int) (*subscriptions.E
 		return nil, err
 	}
 	e := &subscriptions.Entry{Record: notification.Record{
-		Owner: d.Owner, Channel: d.Channel, Publisher: d.caller.Party, Broadcast: d.broadcast, TraceParent: d.TraceParent,
+		Owner: d.Owner, Channel: d.Channel, Publisher: d.caller.Party, Cause: d.cause, Broadcast: d.broadcast, TraceParent: d.TraceParent,
 		Label: cmp.Or(event.Label, d.Label, event.Data.Why.BizStep), Time: event.Time.UTC(), Data: event.Data,
 	}}
 	if err := d.fill(&e.Record, event, position); err != nil {

@@ -1,6 +1,7 @@
 package publish
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -59,6 +60,9 @@ func (d *draft) settle(ctx context.Context, entries []*subscriptions.Entry) (par
 			channel = tree.Resolve(d.Owner, e.Channel)
 		}
 		if channel.Channel == nil {
+			if err := d.foresee(entries); err != nil {
+				return 0, err
+			}
 			if err := d.create(ctx, entries[i:]); err != nil {
 				return 0, err
 			}
@@ -71,6 +75,20 @@ func (d *draft) settle(ctx context.Context, entries []*subscriptions.Entry) (par
 		}
 	}
 	return channel.Partition, nil
+}
+
+// foresee refuses entries that the log has no room for, before channels are
+// created that would stay behind.
+func (d *draft) foresee(entries []*subscriptions.Entry) error {
+	if d.routers {
+		return nil
+	}
+	// Any of the owner's channels tells the partition, and the length of an id.
+	like := d.config.Registry.NewChannel(d.Owner, d.Channel, wire.Settings{})
+	for _, e := range entries {
+		e.ChannelID = cmp.Or(e.ChannelID, like.ID)
+	}
+	return d.config.Log.Partitions[like.Partition].Foresee(entries)
 }
 
 // create adds the entries' missing channels, and those between them and their

@@ -82,9 +82,13 @@ func (p *Publisher) Publish(ctx context.Context, caller authz.Caller, pub Public
 }
 
 // Announce publishes an event of the router's on one of a party's reserved
-// channels, once for each key.
-func (p *Publisher) Announce(ctx context.Context, party, channel, key string, event *notification.Event) error {
-	_, err := p.publish(ctx, p.routersDraft(party, channel, key, event))
+// channels, once for each key. On _audit it counts against the party that caused it.
+func (p *Publisher) Announce(ctx context.Context, party, channel, key, cause string, event *notification.Event) error {
+	d := p.routersDraft(party, channel, key, event)
+	if channel == channels.Audit {
+		d.cause = cause
+	}
+	_, err := p.publish(ctx, d)
 	return err
 }
 

@@ -93,7 +93,7 @@ func isRefusal(err error) bool {
 func (s *Service) record(ctx context.Context, call string, c *claims, outcome error) {
 	switch notice := c.notice(call); {
 	case outcome == nil:
-		s.Trail.Record(ctx, checked, notice, c.parties()...)
+		s.Trail.Witness(ctx, checked, notice, c.parties()...)
 	case isRefusal(outcome):
 		notice.Reason = outcome.Error()
 		s.Trail.Refused(ctx, refused, notice, c.parties()...)

@@ -113,3 +113,17 @@ func TestRemoveUndoesOneAdd(t *testing.T) {
 		t.Errorf("the offers are %v", l.offers)
 	}
 }
+
+func TestAListenerThatWantsNoMoreIsSparedUntilTheLogGrows(t *testing.T) {
+	tail, publish := start(t)
+	behind, following := &listener{sated: true}, &listener{}
+	for _, l := range []*listener{following, behind} {
+		tail.Add(l, Topic{Owner: "terminal", Channel: "container"})
+	}
+	for range 2 {
+		publish("terminal container", "terminal container", "terminal container")
+	}
+	if !slices.Equal(behind.offers, []uint64{1, 4}) || !slices.Equal(following.offers, []uint64{1, 2, 3, 4, 5, 6}) {
+		t.Errorf("the offers are %v and %v", behind.offers, following.offers)
+	}
+}

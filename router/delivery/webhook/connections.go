@@ -21,23 +21,28 @@ const (
 )
 
 // sockets is one for the whole process, as the limit on open files is.
-var sockets = &connections{limit: min(descriptors.Webhooks(), maxConnections), idle: map[unique.Handle[destination]][]*connection{}}
+var sockets = newConnections(min(descriptors.Webhooks(), maxConnections))
 
 var (
 	errCrowded = &failure{Result: sink.Crowded}
-	errNoRoom  = &failure{Result: sink.Absent, Cause: "all the router's connections for webhooks are in use"}
+	errNoRoom  = &failure{Result: sink.Absent, Cause: "all the connections that the router has for your party's webhooks are in use"}
 )
 
 // connections counts the attempts under way, each of which may have a
 // connection, and keeps the idle connections for any sink at their destination.
 type connections struct {
-	mu    sync.Mutex
-	limit int // of attempts and idle connections together
-	busy  int
+	mu      sync.Mutex
+	limit   int // of attempts and idle connections together
+	busy    int
+	byParty map[string]int // of busy
 
 	idle     map[unique.Handle[destination]][]*connection // longest idle first
 	byAge    list.List                                    // the same, of all destinations
 	sweeping bool
+}
+
+func newConnections(limit int) *connections {
+	return &connections{limit: limit, byParty: map[string]int{}, idle: map[unique.Handle[destination]][]*connection{}}
 }
 
 // destination is all that a connection was made and checked with.
@@ -60,17 +65,18 @@ type connection struct {
 
 // enter makes room for an attempt, or says why there is none. The upper half of
 // the limit is for sinks with no attempt under way, so that those that hang
-// cannot shut out the rest.
+// cannot shut out the rest. For the same reason a party has no more than are still free.
 func (s *connections) enter(p *pool) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
 	case p.busy > 0 && s.busy >= s.limit/2:
 		return errCrowded
-	case s.busy >= s.limit:
+	case s.byParty[p.party] >= s.limit-s.busy:
 		return errNoRoom
 	}
 	p.busy++
+	s.byParty[p.party]++
 	if s.busy++; s.busy+s.byAge.Len() > s.limit {
 		s.remove(s.oldest()).close()
 	}
@@ -82,6 +88,9 @@ func (s *connections) leave(p *pool) {
 	defer s.mu.Unlock()
 	p.busy--
 	s.busy--
+	if s.byParty[p.party]--; s.byParty[p.party] == 0 {
+		delete(s.byParty, p.party)
+	}
 }
 
 // take prefers the connection used last, so that spare ones grow old and close.

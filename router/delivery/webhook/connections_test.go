@@ -69,13 +69,14 @@ func TestSinksThatHangLeaveRoomForOthersUpToTheLimit(t *testing.T) {
 		attempts.Go(func() { deliver(t, s, one) })
 		<-arrived
 	}
-	greedy, healthy := open(t, patient(), wire.Sink{URL: hanging.URL}), open(t, config, wire.Sink{URL: receive(t, nil).URL})
+	greedy, healthy := open(t, patient(), wire.Sink{URL: hanging.URL}), open(t, config.For("healthy"), wire.Sink{URL: receive(t, nil).URL})
 	hang(greedy)
 	hang(greedy)
 	want(t, greedy.Send(one), sink.Crowded, "")
 	deliver(t, healthy, one)
-	for range 2 {
-		hang(open(t, patient(), wire.Sink{URL: hanging.URL}))
+	want(t, open(t, patient(), wire.Sink{URL: hanging.URL}).Send(one), sink.Absent, "your party's")
+	for _, party := range []string{"second", "third"} {
+		hang(open(t, patient().For(party), wire.Sink{URL: hanging.URL}))
 	}
 	want(t, healthy.Send(one), sink.Absent, "connections")
 	close(release)

@@ -44,7 +44,7 @@ func newEndpoint(life context.Context, config Config, s wire.Sink) (*endpoint, e
 	if err != nil {
 		return nil, err
 	}
-	e := &endpoint{life: life, config: config, pool: pool{life: life}}
+	e := &endpoint{life: life, config: config, pool: pool{life: life, party: config.party}}
 	to := destination{guard: config.Guard, address: egress.Address(u)}
 	if u.Scheme == "https" {
 		if e.pool.tls, err = tlsSettings(s.TLS, x509.NewCertPool()); err != nil {

@@ -18,6 +18,7 @@ import (
 // failed, runs a goroutine for each host, and cannot end a request under way.
 type pool struct {
 	life        context.Context
+	party       string
 	destination unique.Handle[destination]
 	tls         *tls.Config // nil for plain http
 

@@ -38,6 +38,14 @@ type Config struct {
 	// Now dates signatures and ages secrets and tokens; nil means time.Now.
 	// Time-outs and pacing always run on the system's clock.
 	Now func() time.Time
+
+	party string
+}
+
+// For returns the settings for one party's sinks, which share its part of the connections.
+func (c Config) For(party string) Config {
+	c.party = party
+	return c
 }
 
 func (c Config) withDefaults() Config {
