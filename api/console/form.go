@@ -162,9 +162,9 @@ func (f *form) Trouble() string {
 		return ""
 	}
 	if f.culprit() == "" {
-		return sentence(f.trouble.Detail)
+		return advice(f.trouble.Detail)
 	}
-	return sentence(strings.TrimPrefix(f.trouble.Detail, f.trouble.Field+": "))
+	return advice(strings.TrimPrefix(f.trouble.Detail, f.trouble.Field+": "))
 }
 
 // Sent reports whether the page answers this action.

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math"
 	"strings"
-	"time"
 
 	"github.com/dustin/go-humanize"
 
@@ -17,9 +16,10 @@ const (
 	plotHeight = 100
 )
 
-// plot is one figure over the last hour.
+// plot is one figure over the last hour, or as much of it as the node has run.
 type plot struct {
 	Title, Covers, Unit, Tone string
+	Minutes                   int // that it spans
 	Now, Peak                 string
 	Line, Area                string // SVG points; empty without samples
 }
@@ -46,8 +46,9 @@ func (p plot) of(samples []wire.TrafficSample, value func(wire.TrafficSample) fl
 		peak = max(peak, value(s))
 	}
 	last := samples[len(samples)-1]
+	p.Minutes = max(1, int(math.Ceil(last.At.Sub(samples[0].At).Minutes())))
 	x := func(s wire.TrafficSample) float64 {
-		return plotWidth * (1 - float64(last.At.Sub(s.At))/float64(time.Hour))
+		return plotWidth * (1 - last.At.Sub(s.At).Minutes()/float64(p.Minutes))
 	}
 	var line strings.Builder
 	for _, s := range samples {

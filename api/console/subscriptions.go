@@ -1,7 +1,6 @@
 package console
 
 import (
-	"fmt"
 	"net/url"
 	"regexp"
 	"time"
@@ -87,7 +86,7 @@ func testDelivery(v *visit) error {
 	if !result.Delivered {
 		return v.leave(nil, v.self(), flash{Text: "The test failed: " + clip(result.Cause) + ".", Bad: true})
 	}
-	return v.leave(nil, v.self(), flash{Text: fmt.Sprintf("The test was delivered in %s.", time.Duration(result.Took))})
+	return v.leave(nil, v.self(), flash{Text: "The test was delivered."})
 }
 
 func redrive(v *visit) error {

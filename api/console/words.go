@@ -25,7 +25,7 @@ import (
 
 // words are the templates' functions. All return plain text, which the templates escape.
 var words = template.FuncMap{
-	"sentence": sentence, "plain": plain, "short": short, "web": web, "pretty": pretty, "filter": filterWords, "tone": tone,
+	"sentence": sentence, "advice": advice, "plain": plain, "short": short, "web": web, "pretty": pretty, "filter": filterWords, "tone": tone,
 	"join": strings.Join, "list": func(items ...any) []any { return items },
 	"number":  func(n int) string { return humanize.Comma(int64(n)) },
 	"large":   humanize.Comma,
@@ -49,6 +49,11 @@ func sentence(text string) string {
 	first, size := utf8.DecodeRuneInString(text)
 	return string(unicode.ToUpper(first)) + text[size:]
 }
+
+var byAPI = regexp.MustCompile(`; [^;]* with (GET|POST|PUT|PATCH|DELETE)\b[^;]*$`)
+
+// advice is a problem's detail, less a remedy that is only for programs.
+func advice(detail string) string { return sentence(byAPI.ReplaceAllString(detail, "")) }
 
 var (
 	codeWord = regexp.MustCompile(`^[a-z]+([._]?[a-zA-Z][a-z]+)*$`)

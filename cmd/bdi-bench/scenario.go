@@ -39,6 +39,7 @@ var scenarios = []scenario{
 	{"bus", busMethod, serviceBus},
 	{"idle", idleMethod, idle},
 	{"jobs", jobsMethod, jobs},
+	{"console", consoleMethod, console},
 	{"fairness", fairnessMethod, fairness},
 	{soakName, soakMethod, soak},
 }

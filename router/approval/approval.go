@@ -149,6 +149,8 @@ func (s *Service) describe(sub *subscriptions.Subscription, reader string) wire.
 		if d.FilterErrors = access.FilterErrors.Load(); access.Scope != nil {
 			d.IdentifierCount = new(access.Scope.Len())
 		}
+	} else if scope := s.registry.Scope(sub.ID); scope != nil && sub.Stage == wire.Invited {
+		d.IdentifierCount = new(scope.Len())
 	}
 	return d
 }

@@ -9,7 +9,7 @@ function localise(root) {
   for (const time of root.querySelectorAll("time")) {
     const at = new Date(time.dateTime);
     const style = at.toDateString() === now.toDateString() ? { timeStyle: "medium" }
-      : at.getFullYear() === now.getFullYear() ? { day: "numeric", month: "short", hour: "2-digit", minute: "2-digit" }
+      : Math.abs(at - now) < 90 * 24 * 3600e3 ? { day: "numeric", month: "short", hour: "2-digit", minute: "2-digit" }
       : { dateStyle: "medium" };
     time.textContent = at.toLocaleString("en-GB", style);
     time.title = at.toLocaleString("en-GB", { dateStyle: "full", timeStyle: "long" });

@@ -66,7 +66,7 @@ func (p *port) catchUp(ctx context.Context) error {
 	}
 	for n, stage := range []string{"packing", "shipping"} {
 		fmt.Fprintf(&stages, `{"what":{"epcs":[%q]},"why":{"bizStep":%q},"when":{"eventTime":%q}}`+"\n",
-			box(6), stage, time.Now().AddDate(0, 0, 3*n-24).Format(time.RFC3339))
+			box(15), stage, time.Now().AddDate(0, 0, 3*n-24).Format(time.RFC3339))
 	}
 	return errors.Join(p.publish(ctx, atlantis, "container", moves.String()), p.publish(ctx, lilliput, order, stages.String()), p.announce(ctx))
 }

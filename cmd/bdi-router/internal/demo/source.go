@@ -39,7 +39,7 @@ func startArchive(router source.Router) (*archive, error) {
 		s.Close()
 		return nil, err
 	}
-	mux.Handle("GET /events/{eventID}", guarded)
+	mux.Handle("/events/{eventID}", guarded)
 	return s, nil
 }
 
