@@ -16,7 +16,8 @@ import (
 
 const (
 	// A body may grow to smallBody for nothing. Larger ones share roomForBodies
-	// times the request limit, of which one party may take half.
+	// times the request limit, of which one party may take a quarter: enough to
+	// read one document while another is stored.
 	smallBody     = 64 << 10
 	roomForBodies = 8
 	waitForRoom   = 10 * time.Second
@@ -43,7 +44,7 @@ func (r *room) of(party string) *partyRoom {
 	known, ok := r.parties.Load(party)
 	if !ok {
 		known, _ = r.parties.LoadOrStore(party, &partyRoom{
-			bodies: semaphore.NewWeighted(roomForBodies / 2 * r.maxRequest), waits: semaphore.NewWeighted(r.maxWaits),
+			bodies: semaphore.NewWeighted(roomForBodies / 4 * r.maxRequest), waits: semaphore.NewWeighted(r.maxWaits),
 			calls: semaphore.NewWeighted(maxCalls + r.maxWaits),
 		})
 	}
