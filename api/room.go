@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -16,8 +17,7 @@ import (
 
 const (
 	// A body may grow to smallBody for nothing. Larger ones share roomForBodies
-	// times the request limit, of which one party may take a quarter: enough to
-	// read one document while another is stored.
+	// times the request limit; see partyBodies.
 	smallBody     = 64 << 10
 	roomForBodies = 8
 	waitForRoom   = 10 * time.Second
@@ -40,11 +40,15 @@ func newRoom(maxRequest int64, maxWaits int) *room {
 	return &room{maxRequest: maxRequest, maxWaits: int64(maxWaits), bodies: semaphore.NewWeighted(roomForBodies * maxRequest)}
 }
 
+// partyBodies is how many of the largest bodies one party may have under way.
+// Each keeps a core busy until it is stored, and other parties need some too.
+func partyBodies() int64 { return int64(min(max(runtime.GOMAXPROCS(0)/2, 1), roomForBodies/2)) }
+
 func (r *room) of(party string) *partyRoom {
 	known, ok := r.parties.Load(party)
 	if !ok {
 		known, _ = r.parties.LoadOrStore(party, &partyRoom{
-			bodies: semaphore.NewWeighted(roomForBodies / 4 * r.maxRequest), waits: semaphore.NewWeighted(r.maxWaits),
+			bodies: semaphore.NewWeighted(partyBodies() * r.maxRequest), waits: semaphore.NewWeighted(r.maxWaits),
 			calls: semaphore.NewWeighted(maxCalls + r.maxWaits),
 		})
 	}
