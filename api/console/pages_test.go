@@ -117,7 +117,11 @@ func TestPagesHaveThePartysRights(t *testing.T) {
 	}
 	stranger.post("/parties", "link", "party", "terminal").must(http.StatusForbidden)
 	stranger.post("/requests/"+id, "approve").must(http.StatusNotFound)
-	signIn(t, r, "carrier", false).post("/requests/"+id, "approve")
+	signIn(t, r, "carrier", false).post("/requests/"+id, "approve", "asked", "cargo pull ")
+	// Nor does an owner approve an address that it has not been shown.
+	sink := routertest.NewSink(t)
+	r.Party("carrier").Call("PATCH /v1/subscriptions/"+id, `{"sink":`+sink.JSON()+`}`).Must(http.StatusOK)
+	signIn(t, r, "terminal", false).post("/requests/"+id, "approve", "asked", "cargo pull ").must(http.StatusConflict, "has changed", sink.URL)
 	if status := owner.Subscription(id).Status; status != wire.Pending {
 		t.Errorf("the request is %s", status)
 	}
@@ -137,7 +141,7 @@ func TestFormsKeepWhatWasTypedAndShowTheErrorBesideIt(t *testing.T) {
 	u.post("/channels/cargo/settings", "change", "linkTemplate", "javascript:alert(1)").refuses(bad, "linkTemplate", "http", `value="javascript:alert(1)"`)
 	u.post("/channels/cargo/invite", "invite", "party", "no party", "role", markup).refuses(bad, "party", "", `value="`+markup+`"`)
 	u.post("/channels/bare/publish", "test", "container", box, "link", "").refuses(bad, "link", "", box)
-	u.post("/requests/"+id, "approve", "expiresAt", "2001-01-01", "identifiers", box).refuses(bad, "expiresAt", "future", box, "2001-01-01")
+	u.post("/requests/"+id, "approve", "asked", "cargo pull ", "expiresAt", "2001-01-01", "identifiers", box).refuses(bad, "expiresAt", "future", box, "2001-01-01")
 	u.post("/requests/"+id, "preview", "identifiers", box+"\n"+strings.Repeat("x", 201)).refuses(bad, "identifiers", "200 bytes", box)
 	u.post("/requests/"+id, "preview", "disclosure", "full").refuses(bad, "disclosure", "narrow", `value="full" selected`)
 	ask := func(more ...string) shown {

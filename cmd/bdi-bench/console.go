@@ -101,7 +101,7 @@ func (g *rig) fillForConsole(ctx context.Context, subscriptions, count int) (own
 		{"terms with their preview", "/subscribers/" + one + "/terms", event},
 		{"owner's timeline", "/timeline?of=" + box, event},
 		{"audit trail", "/audit", "Earlier"},
-		{"audit trail, none matching", "/audit?label=source.", "No entries"},
+		{"audit trail, none matching", "/audit?label=source.", "wider search"},
 		{"jobs", "/jobs", "report"},
 		{"job", "/job?id=report", "Next firings"},
 		{"rules", "/rules", "copy"},
