@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"maps"
 	"mime/multipart"
 	"net/http"
 	"net/url"
@@ -80,11 +81,8 @@ func (f *form) readParts(w http.ResponseWriter, parts *multipart.Reader, limit i
 
 // suggest fills a form's inputs, unless one of its actions has just been sent.
 func (f *form) suggest(values url.Values, actions ...string) {
-	if slices.Contains(actions, f.action) {
-		return
-	}
-	for name, value := range values {
-		f.values[name] = value
+	if !slices.Contains(actions, f.action) {
+		maps.Copy(f.values, values)
 	}
 }
 

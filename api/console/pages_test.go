@@ -117,11 +117,7 @@ func TestPagesHaveThePartysRights(t *testing.T) {
 	}
 	stranger.post("/parties", "link", "party", "terminal").must(http.StatusForbidden)
 	stranger.post("/requests/"+id, "approve").must(http.StatusNotFound)
-	signIn(t, r, "carrier", false).post("/requests/"+id, "approve", "asked", "cargo pull ")
-	// Nor does an owner approve an address that it has not been shown.
-	sink := routertest.NewSink(t)
-	r.Party("carrier").Call("PATCH /v1/subscriptions/"+id, `{"sink":`+sink.JSON()+`}`).Must(http.StatusOK)
-	signIn(t, r, "terminal", false).post("/requests/"+id, "approve", "asked", "cargo pull ").must(http.StatusConflict, "has changed", sink.URL)
+	signIn(t, r, "carrier", false).post("/requests/"+id, "approve")
 	if status := owner.Subscription(id).Status; status != wire.Pending {
 		t.Errorf("the request is %s", status)
 	}
@@ -141,7 +137,7 @@ func TestFormsKeepWhatWasTypedAndShowTheErrorBesideIt(t *testing.T) {
 	u.post("/channels/cargo/settings", "change", "linkTemplate", "javascript:alert(1)").refuses(bad, "linkTemplate", "http", `value="javascript:alert(1)"`)
 	u.post("/channels/cargo/invite", "invite", "party", "no party", "role", markup).refuses(bad, "party", "", `value="`+markup+`"`)
 	u.post("/channels/bare/publish", "test", "container", box, "link", "").refuses(bad, "link", "", box)
-	u.post("/requests/"+id, "approve", "asked", "cargo pull ", "expiresAt", "2001-01-01", "identifiers", box).refuses(bad, "expiresAt", "future", box, "2001-01-01")
+	u.post("/requests/"+id, "approve", "expiresAt", "2001-01-01", "identifiers", box).refuses(bad, "expiresAt", "future", box, "2001-01-01")
 	u.post("/requests/"+id, "preview", "identifiers", box+"\n"+strings.Repeat("x", 201)).refuses(bad, "identifiers", "200 bytes", box)
 	u.post("/requests/"+id, "preview", "disclosure", "full").refuses(bad, "disclosure", "narrow", `value="full" selected`)
 	ask := func(more ...string) shown {
@@ -165,7 +161,7 @@ func TestSavingSettingsChangesOnlyWhatWasChanged(t *testing.T) {
 	u.post("/channels/cargo/settings", "close", "grace", "7d").must(http.StatusOK, "The channel is closed", "Grants end")
 }
 
-func (u *user) upload(path, content string) shown {
+func (u *user) upload(content string) shown {
 	u.t.Helper()
 	var body bytes.Buffer
 	parts := multipart.NewWriter(&body)
@@ -174,7 +170,7 @@ func (u *user) upload(path, content string) shown {
 	check(u.t, err)
 	_, err = io.WriteString(file, content)
 	check(u.t, errors.Join(err, parts.Close()))
-	return u.load(http.MethodPost, path, &body, "Content-Type", parts.FormDataContentType())
+	return u.load(http.MethodPost, "/channels/cargo/publish", &body, "Content-Type", parts.FormDataContentType())
 }
 
 func TestPublishingFilesAndPagingThroughThem(t *testing.T) {
@@ -187,14 +183,14 @@ func TestPublishingFilesAndPagingThroughThem(t *testing.T) {
 		events = append(events, routertest.Event("loading", fmt.Sprintf("box-%03d", n)))
 	}
 	u := signIn(t, r, "terminal", false)
-	u.upload("/channels/cargo/publish", routertest.Document(events[:2]...)).must(http.StatusOK, "Published 2 events.")
-	first := u.upload("/channels/cargo/publish", routertest.Document(events[:50]...)).must(http.StatusOK, "Published 48 events. Skipped 2", "box-049", "box-010")
+	u.upload(routertest.Document(events[:2]...)).must(http.StatusOK, "Published 2 events.")
+	first := u.upload(routertest.Document(events[:50]...)).must(http.StatusOK, "Published 48 events. Skipped 2", "box-049", "box-010")
 	first.lacks("box-009")
 	earlier := regexp.MustCompile(`rel="next" href="\.([^"]*)"`).FindStringSubmatch(first.html)[1]
 	u.get(earlier).must(http.StatusOK, "box-009", "box-000", "Newest").lacks("box-010")
-	u.upload("/channels/cargo/publish", `{"type":"ObjectEvent"}`).refuses(http.StatusBadRequest, "file", "eventTime")
+	u.upload(`{"type":"ObjectEvent"}`).refuses(http.StatusBadRequest, "file", "eventTime")
 
-	imported := u.upload("/channels/cargo/publish", routertest.Document(events...)).must(http.StatusOK, "being imported")
+	imported := u.upload(routertest.Document(events...)).must(http.StatusOK, "being imported")
 	u.watch(imported.Request.URL.Path)("Succeeded")
 	u.get("/channels/cargo").must(http.StatusOK, "box-399")
 }
@@ -226,7 +222,8 @@ func TestTheOtherActions(t *testing.T) {
 	planner.post(granted, "pause").must(ok, "Paused")
 	forwarder.post(taken+"/settings", "resume").must(http.StatusForbidden, "held by the owner")
 	planner.post(granted, "resume").must(ok, "Active")
-	forwarder.post(taken+"/settings", "move", "sink.url", sink.URL+"2").refuses(http.StatusBadRequest, "sink.url", "")
+	forwarder.post(taken+"/settings", "move", "sink.url", sink.URL+"2").refuses(http.StatusBadRequest, "sink.headers", "")
+	forwarder.post(taken+"/settings", "move", "sink.url", sink.URL+"2", "sink.headers", "Bearer new").must(ok, "Pending", sink.URL+"2")
 	forwarder.post(taken+"/settings", "cancel").must(ok, "No subscriptions yet")
 	planner.post("/requests/"+consumer.Subscribe(owner, "cargo", routertest.Pull).ID, "deny", "reason", "no").must(ok, "denied", "No requests are waiting")
 

@@ -4,7 +4,6 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/bdi-router/bdi-router/api/problem"
@@ -19,7 +18,7 @@ var subscriberPages = []page{
 	}},
 	{path: "/requests/{id}", template: "terms", section: "requests", load: deciding(wire.Pending), actions: actions{
 		"preview": stay,
-		"approve": approve,
+		"approve": grant("subscriptions.approve", "The request is approved."),
 		"deny": func(v *visit) error {
 			_, err := call[any](v, "subscriptions.deny", byID(v), reason(v))
 			return v.leave(err, "requests", flash{Text: "The request is denied."})
@@ -163,23 +162,6 @@ func (f *form) identifiers(name string) (identifiers []wire.Identifier) {
 		identifiers = append(identifiers, wire.Identifier{ID: id})
 	}
 	return identifiers
-}
-
-// Asked stands for the part of a request that its consumer can change while the owner reads it.
-func (o onSubscription) Asked() string {
-	return strings.Join([]string{o.Sub.Channel, string(o.Sub.Sink.Type), o.Sub.Sink.URL}, " ")
-}
-
-// approve refuses a form whose page is out of date.
-func approve(v *visit) error {
-	sub, err := call[wire.Subscription](v, "subscriptions.get", byID(v), nil)
-	if err != nil {
-		return err
-	}
-	if (onSubscription{sub}).Asked() != v.form.values.Get("asked") {
-		return problem.Conflict.New("the request has changed since you opened it; look at it again before you approve")
-	}
-	return grant("subscriptions.approve", "The request is approved.")(v)
 }
 
 func grant(name, done string) action {

@@ -1,13 +1,13 @@
 package console
 
 import (
+	"maps"
 	"net/url"
 	"regexp"
 	"time"
 
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/bdi-router/bdi-router/api/problem"
 	"github.com/bdi-router/bdi-router/api/wire"
 	"github.com/bdi-router/bdi-router/router/feed"
 )
@@ -132,9 +132,12 @@ func moveSink(v *visit) error {
 		return err
 	}
 	sub.Sink.URL = v.form.text("sink.url")
-	_, err = call[any](v, "subscriptions.change", byID(v), wire.SubscriptionChange{Sink: &sub.Sink})
-	if problem.KindOf(err) == problem.Invalid {
-		v.form.blame("", "sink.url")
+	if header := v.form.text("sink.headers"); header != "" {
+		headers := map[string]string{}
+		maps.Copy(headers, sub.Sink.Headers)
+		headers["Authorization"], sub.Sink.Headers = header, headers
 	}
-	return v.leave(err, v.self(), flash{Text: "The address is changed."})
+	v.form.blame("sink", "sink.headers")
+	_, err = call[any](v, "subscriptions.change", byID(v), wire.SubscriptionChange{Sink: &sub.Sink})
+	return v.leave(err, v.self(), flash{Text: "The webhook is changed."})
 }

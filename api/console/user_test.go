@@ -126,7 +126,7 @@ func (u *user) post(path, action string, inputs ...string) shown {
 
 // watch opens a page's stream, and returns what reads up to a line with a text.
 func (u *user) watch(path string) (await func(text string)) {
-	response := u.send(http.MethodGet, path, nil, "Accept", "text/event-stream") //nolint:bodyclose // when the test ends
+	response := u.send(http.MethodGet, path, nil, "Accept", "text/event-stream")
 	u.t.Cleanup(func() { response.Body.Close() })
 	lines := bufio.NewReader(response.Body)
 	return func(text string) {
