@@ -19,6 +19,27 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
+func TestFairnessAndSoakRunToTheirVerdicts(t *testing.T) {
+	binary, err := buildRouter(t.Context(), t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, scale := range map[string]float64{"fairness": 0.03, "soak": 0.002} {
+		chosen, err := choose([]string{name})
+		if err != nil {
+			t.Fatal(err)
+		}
+		res, err := chosen[0].repeat(t.Context(), options{Runs: 1, Scale: scale, Router: binary, Dir: t.TempDir()}, io.Discard)
+		if err != nil {
+			t.Fatalf("%s: %v", name, err)
+		}
+		judged := slices.DeleteFunc(res.Figures, func(f *figure) bool { return f.Met == nil || f.Median <= 0 })
+		if len(judged) != 4 || res.Deliveries[routerName].Delivered == 0 {
+			t.Errorf("%s has %d verdicts, after %v", name, len(judged), res.Deliveries[routerName])
+		}
+	}
+}
+
 func TestFanoutDrivesTheRealRouter(t *testing.T) {
 	o := options{Scenarios: []string{"fanout"}, Runs: 1, Scale: 0.002, Webhooks: 10, JSON: true, Dir: t.TempDir()}
 	var out bytes.Buffer

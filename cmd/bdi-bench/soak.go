@@ -40,7 +40,7 @@ var gauges = []gauge{
 
 func soak(ctx context.Context, r *run) error {
 	lasting := time.Duration(r.scaled(1200_000)) * time.Millisecond
-	retention := max(lasting/20, 2*time.Second).String()
+	retention := max(lasting/20, 5*time.Second).String()
 	r = r.with("--retention", retention, "--audit-retention", retention, "--metrics-listen", "127.0.0.1:0")
 	return r.onRouter(ctx, func(g *rig) error {
 		sinks, err := g.granted(ctx, 3, asItIs)
