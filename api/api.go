@@ -21,6 +21,7 @@ import (
 	"github.com/bdi-router/bdi-router/router/bulk"
 	"github.com/bdi-router/bdi-router/router/bus"
 	"github.com/bdi-router/bdi-router/router/capture"
+	"github.com/bdi-router/bdi-router/router/cluster"
 	"github.com/bdi-router/bdi-router/router/delivery"
 	"github.com/bdi-router/bdi-router/router/export"
 	"github.com/bdi-router/bdi-router/router/federation"
@@ -69,6 +70,8 @@ type Services struct {
 	Bulk       *bulk.Service
 	Backup     *backup.Service
 	Bus        *bus.Bus
+	Node       *cluster.Node
+	Duties     Duties
 	Ready      func() error
 	Log        *slog.Logger
 	Overview
@@ -109,6 +112,7 @@ func New(services Services) *Table {
 	t.addOperations()
 	t.addBus()
 	t.addOverview()
+	t.place()
 	return t
 }
 
@@ -123,6 +127,12 @@ type Spec struct {
 	// Vital use cases go on answering during an exclusive operation: health,
 	// logins, whatever takes access away, and those for operations themselves.
 	Vital bool
+
+	// Probe says that it tells of this node alone, and so answers while that is not current.
+	Probe bool
+
+	// Local use cases change nothing that must agree with other calls, so any node runs them.
+	Local bool
 
 	// Upload says that the body has the limits of an import, and may take long.
 	Upload bool
@@ -142,6 +152,8 @@ type UseCase struct {
 
 	run    func(context.Context, authz.Caller, reflect.Value) (Answer, error)
 	follow func(context.Context, authz.Caller, reflect.Value, feed.Stream) error
+
+	pass func(context.Context, passedCall) (passedAnswer, error) // nil unless a duty's holder runs it
 
 	answers answers
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"reflect"
 
 	"github.com/bdi-router/bdi-router/api/problem"
 	"github.com/bdi-router/bdi-router/api/wire"
@@ -15,8 +14,15 @@ import (
 
 // Call runs a use case for a caller, who is the zero Caller if there is none.
 func (t *Table) Call(ctx context.Context, u *UseCase, caller authz.Caller, request Request) (answer Answer, err error) {
-	err = t.guard(ctx, u, caller, request, func(in reflect.Value) (err error) {
-		answer, err = u.run(ctx, caller, in)
+	err = t.guard(ctx, u, caller, request, func(request Request) (err error) {
+		if u.pass != nil {
+			answer, err = t.pass(ctx, u, caller, request)
+			return err
+		}
+		in, err := u.Input.read(request, t.MaxBody(u))
+		if err == nil {
+			answer, err = u.run(ctx, caller, in)
+		}
 		return err
 	})
 	if answer.Status == 0 {
@@ -28,13 +34,19 @@ func (t *Table) Call(ctx context.Context, u *UseCase, caller authz.Caller, reque
 
 // Follow is Call for a use case that streams.
 func (t *Table) Follow(ctx context.Context, u *UseCase, caller authz.Caller, request Request, stream feed.Stream) error {
-	err := t.guard(ctx, u, caller, request, func(in reflect.Value) error { return u.follow(ctx, caller, in, stream) })
+	err := t.guard(ctx, u, caller, request, func(request Request) error {
+		in, err := u.Input.read(request, t.MaxBody(u))
+		if err != nil {
+			return err
+		}
+		return u.follow(ctx, caller, in, stream)
+	})
 	u.Count(u.Status, err)
 	return err
 }
 
 // guard runs a call if the caller may make it, and records a refusal.
-func (t *Table) guard(ctx context.Context, u *UseCase, caller authz.Caller, request Request, run func(reflect.Value) error) error {
+func (t *Table) guard(ctx context.Context, u *UseCase, caller authz.Caller, request Request, run func(Request) error) error {
 	given := request.Param
 	request.Param = func(in Place, name string) string {
 		if in != Header && (name == "owner" || name == "party") {
@@ -43,6 +55,9 @@ func (t *Table) guard(ctx context.Context, u *UseCase, caller authz.Caller, requ
 		return given(in, name)
 	}
 	err := t.permit(u, caller)
+	if err == nil && !u.Probe {
+		err = t.Registry.Current()
+	}
 	if err == nil && !u.Vital {
 		err = t.Operations.Unlocked()
 	}
@@ -62,10 +77,7 @@ func (t *Table) guard(ctx context.Context, u *UseCase, caller authz.Caller, requ
 			request.Body = body
 			defer body.release()
 		}
-		var in reflect.Value
-		if in, err = u.Input.read(request, t.MaxBody(u)); err == nil {
-			err = run(in)
-		}
+		err = run(request)
 	}
 	if err == nil || caller.Party == "" || u.Audited {
 		return err

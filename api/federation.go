@@ -31,12 +31,12 @@ func (t *Table) addFederation() {
 
 	add(t, Spec{Name: "federation.standings", Route: "GET " + federation.StandingsPath, Who: Router, Vital: true, Summary: "Follow the owners' decisions"}, t.Federation.Standings)
 
-	add(t, Spec{Name: "federation.deliver", Route: "POST " + federation.NotificationsPath, Who: Router, Status: http.StatusNoContent, Audited: true, Summary: "Deliver a sealed batch to the consumer's router"},
+	add(t, Spec{Name: "federation.deliver", Route: "POST " + federation.NotificationsPath, Who: Router, Local: true, Status: http.StatusNoContent, Audited: true, Summary: "Deliver a sealed batch to the consumer's router"},
 		func(ctx context.Context, caller authz.Caller, in idBody[publish.Payload]) (none, error) {
 			return none{}, t.Federation.Receive(ctx, caller, in.ID, in.Body.Body)
 		})
 
-	add(t, Spec{Name: "federation.sourceToken", Route: "POST " + federation.SourceTokensPath, Who: Router, Status: http.StatusCreated, Summary: "Get a source token for a consumer"},
+	add(t, Spec{Name: "federation.sourceToken", Route: "POST " + federation.SourceTokensPath, Who: Router, Local: true, Status: http.StatusCreated, Summary: "Get a source token for a consumer"},
 		withID(t.Federation.SourceTokenThrough))
 
 	add(t, Spec{Name: "federation.identifiers", Route: "GET " + federation.IdentifiersPath, Who: Router, Summary: "List a grant's identifiers for its consumer"},

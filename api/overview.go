@@ -30,9 +30,9 @@ func (t *Table) addOverview() {
 			return t.ChannelRates.Branches(caller, in), nil
 		})
 
-	add(t, Spec{Name: "subscriptions.preview", Route: "POST " + subscriptionPath + "/preview", Summary: "See what the consumer would see on some terms (owner)"}, withID(t.preview))
+	add(t, Spec{Name: "subscriptions.preview", Route: "POST " + subscriptionPath + "/preview", Local: true, Summary: "See what the consumer would see on some terms (owner)"}, withID(t.preview))
 
-	add(t, Spec{Name: "subscriptions.test", Route: "POST " + subscriptionPath + "/test", Summary: "Push a test notification to the sink (consumer)"},
+	add(t, Spec{Name: "subscriptions.test", Route: "POST " + subscriptionPath + "/test", Local: true, Summary: "Push a test notification to the sink (consumer)"},
 		func(ctx context.Context, caller authz.Caller, in ByID) (wire.TestDelivery, error) {
 			return t.Tester.Send(ctx, caller, in.ID)
 		})

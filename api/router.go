@@ -16,10 +16,10 @@ type health struct {
 }
 
 func (t *Table) addRouter() {
-	add(t, Spec{Name: "router.health", Route: "GET /healthz", Who: Anyone, Vital: true, Summary: "Tell that the process runs"},
+	add(t, Spec{Name: "router.health", Route: "GET /healthz", Who: Anyone, Probe: true, Vital: true, Summary: "Tell that the process runs"},
 		func(context.Context, authz.Caller, none) (health, error) { return health{"ok"}, nil })
 
-	add(t, Spec{Name: "router.ready", Route: "GET /readyz", Who: Anyone, Vital: true, Summary: "Tell whether the router can store and deliver"},
+	add(t, Spec{Name: "router.ready", Route: "GET /readyz", Who: Anyone, Probe: true, Vital: true, Summary: "Tell whether the router can store and deliver"},
 		func(context.Context, authz.Caller, none) (health, error) {
 			if err := t.Ready(); err != nil {
 				t.Log.Warn("not ready", "cause", err)
@@ -38,6 +38,11 @@ func (t *Table) addRouter() {
 	asyncDescription := sync.OnceValues(t.describeAsync)
 	add(t, Spec{Name: "router.asyncapi", Route: "GET /asyncapi.json", Who: Anyone, Vital: true, Summary: "Get the description of the NATS subjects and webhooks"},
 		func(context.Context, authz.Caller, none) (jsontext.Value, error) { return asyncDescription() })
+
+	add(t, Spec{Name: "router.nodes", Route: "GET /v1/nodes", Who: Operator, Vital: true, Summary: "List the router's nodes and the work that each holds (operator)"},
+		func(context.Context, authz.Caller, none) (wire.List[wire.Node], error) {
+			return wire.List[wire.Node]{Items: t.Node.Nodes()}, nil
+		})
 
 	add(t, Spec{Name: "authentication.whoami", Route: "GET /v1/whoami", Vital: true, Summary: "Tell whose token this is"},
 		func(_ context.Context, caller authz.Caller, _ none) (wire.Identity, error) {

@@ -68,8 +68,8 @@ func (t *Table) addRules() {
 	add(t, Spec{Name: "rules.dryRun", Route: "POST " + rulePath + "/dry-run", Summary: "Tell where an event or recent notifications would go"}, withRule(t.Rules.DryRun))
 
 	add(t, Spec{Name: "rules.deadLetters", Route: "GET " + rulePath + "/dead-letters", Summary: "List what a rule's destinations have not taken"},
-		func(_ context.Context, caller authz.Caller, in rulePaging) (wire.List[wire.RuleDeadLetter], error) {
-			return t.Rules.DeadLetters(caller, in.Rule, in.Paging)
+		func(ctx context.Context, caller authz.Caller, in rulePaging) (wire.List[wire.RuleDeadLetter], error) {
+			return t.Rules.DeadLetters(ctx, caller, in.Rule, in.Paging)
 		})
 
 	add(t, Spec{Name: "rules.redrive", Route: "POST " + rulePath + "/redrive", Summary: "Send a rule's dead letters again"}, withRule(t.Rules.Redrive))

@@ -11,7 +11,7 @@ import (
 )
 
 func (t *Table) addSources() {
-	add(t, Spec{Name: sourcing.IssueCall, Route: "POST " + subscriptionPath + "/source-tokens", Status: http.StatusCreated, Summary: "Get a token for a notification's link (consumer)"},
+	add(t, Spec{Name: sourcing.IssueCall, Route: "POST " + subscriptionPath + "/source-tokens", Local: true, Status: http.StatusCreated, Summary: "Get a token for a notification's link (consumer)"},
 		withID(t.Federation.SourceToken))
 
 	add(t, Spec{Name: sourcing.IntrospectCall, Route: "POST /v1/introspect", Summary: "Check the source token in the form field token (source)"},

@@ -80,13 +80,13 @@ func (t *Table) addSubscriptions() {
 
 func (t *Table) addDelivery() {
 	add(t, Spec{Name: "subscriptions.deadLetters", Route: "GET " + subscriptionPath + "/dead-letters", Summary: "List the notifications whose retries ran out"},
-		func(_ context.Context, caller authz.Caller, in idPaging) (wire.List[wire.DeadLetter], error) {
-			return t.Delivery.DeadLetters(caller, in.ID, in.Paging)
+		func(ctx context.Context, caller authz.Caller, in idPaging) (wire.List[wire.DeadLetter], error) {
+			return t.Delivery.DeadLetters(ctx, caller, in.ID, in.Paging)
 		})
 
-	add(t, Spec{Name: "subscriptions.redrive", Route: "POST " + subscriptionPath + "/redrive", Summary: "Send dead letters again (consumer)"}, withID(t.Delivery.Redrive))
+	add(t, Spec{Name: "subscriptions.redrive", Route: "POST " + subscriptionPath + "/redrive", Local: true, Summary: "Send dead letters again (consumer)"}, withID(t.Delivery.Redrive))
 
-	add(t, Spec{Name: "subscriptions.replay", Route: "POST " + subscriptionPath + "/replay", Status: http.StatusAccepted, Summary: "Push again from a time or cursor (consumer)"},
+	add(t, Spec{Name: "subscriptions.replay", Route: "POST " + subscriptionPath + "/replay", Local: true, Status: http.StatusAccepted, Summary: "Push again from a time or cursor (consumer)"},
 		func(ctx context.Context, caller authz.Caller, in idBody[wire.Replay]) (none, error) {
 			return none{}, t.Delivery.Replay(ctx, caller, in.ID, in.Body)
 		})

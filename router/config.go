@@ -60,6 +60,7 @@ type Config struct {
 	PartyWaits         int   `group:"Quotas of each party" default:"2000" help:"Long polls and streams at once."`
 	PartyConnections   int   `group:"Quotas of each party" default:"512" help:"NATS connections."`
 
+	Cluster    `embed:"" group:"Cluster"`
 	Identity   `embed:"" group:"Identity"`
 	Console    `embed:"" group:"Identity"`
 	Registers  `embed:"" group:"Registers"`
@@ -73,6 +74,7 @@ type Config struct {
 	Monitoring `embed:"" group:"Monitoring"`
 
 	// A program that embeds the router may replace these.
+	Version  string          `kong:"-"`
 	Log      *slog.Logger    `kong:"-"`
 	Clock    due.Clock       `kong:"-"`
 	Resolver egress.Resolver `kong:"-"`
@@ -131,7 +133,7 @@ func (c *Config) check() error {
 		refuse(err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.RawQuery != "" || u.Fragment != "" || !utf8.ValidString(c.PublicURL),
 			"--public-url must be an http or https URL, such as https://router.example")
 	}
-	return errors.Join(append(errs, c.checkListen("listen", c.Listen), c.checkListen("nats-listen", c.NATSListen), c.checkMonitoring())...)
+	return errors.Join(append(errs, c.checkListen("listen", c.Listen), c.checkListen("nats-listen", c.NATSListen), c.checkMonitoring(), c.checkCluster())...)
 }
 
 func (c *Config) checkListen(flag, address string) error {

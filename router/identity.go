@@ -42,7 +42,8 @@ func (w *wiring) wireIdentity(context.Context) error {
 		Trail: w.Trail, Now: w.due.Now, Log: c.Log, TokenLife: c.LoginLife,
 		VerifyAssertion: w.Registers.VerifyAssertion, Disconnect: w.Broker.Disconnect,
 	})
-	w.later = append(w.later, roll.Run, func(ctx context.Context) {
+	w.Duties.Approval.Do(roll.Run)
+	w.later = append(w.later, func(ctx context.Context) {
 		if err := roll.TakeSecrets(ctx, w.dir); err != nil {
 			select {
 			case w.failed <- err:

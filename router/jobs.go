@@ -33,6 +33,6 @@ func (w *wiring) wireJobs(context.Context) error {
 	w.sinks[jns.CallbackSink] = func(s *subscriptions.Subscription) sink.Sink {
 		return w.pushes.OpenAs(s, s.Sink.Subject, jns.CallbackMessage)
 	}
-	w.later = append(w.later, w.Jobs.Run)
+	w.Duties.Jobs.Do(w.Jobs.Run)
 	return nil
 }

@@ -85,14 +85,9 @@ func (w *wiring) wireOperations(ctx context.Context) (err error) {
 		Operations: w.Operations, Broker: w.Broker, State: w.state, Log: w.eventLog, Dir: w.dir,
 		Approval: w.Approval, Trail: w.Trail, Now: w.due.Now,
 	})
-	w.later = append(w.later, w.Operations.Run)
+	w.Node.Duty("operations").After(w.Operations.Recover, w.Operations.Run)
 	return nil
 }
 
-// recoverOperations runs once the state is loaded, before anything is delivered or answered.
-func (w *wiring) recoverOperations(ctx context.Context) error {
-	if err := w.Backup.Settle(ctx); err != nil {
-		return err
-	}
-	return w.Operations.Recover(ctx)
-}
+// settleRestore runs once the node is current, before it delivers or answers anything.
+func (w *wiring) settleRestore(ctx context.Context) error { return w.Backup.Settle(ctx) }

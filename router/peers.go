@@ -33,13 +33,8 @@ func (w *wiring) wireFederation(context.Context) (err error) {
 		return fmt.Errorf("--peer: %w", err)
 	}
 	w.sinks[federation.PeerSink] = w.Federation.Open
-	w.later = append(w.later, w.Federation.Run)
+	w.Duties.Approval.After(w.Federation.Resume, w.Federation.Run)
 	return nil
-}
-
-// resumeFederation runs between the loading of the state and the start of delivery.
-func (w *wiring) resumeFederation(ctx context.Context) error {
-	return w.Federation.Resume(ctx)
 }
 
 // OperatorsGuard is for URLs that the operator chose, which are often on a private network.

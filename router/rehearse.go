@@ -15,7 +15,7 @@ func Rehearse(ctx context.Context, config Config, scratch string) error {
 		return err
 	}
 	config.Data, config.Listen, config.NATSListen, config.MetricsListen = scratch, "127.0.0.1:0", "127.0.0.1:0", ""
-	config.Log = slog.New(slog.DiscardHandler)
+	config.Log, config.Cluster = slog.New(slog.DiscardHandler), Cluster{}
 	r := newRouter(config)
 	return errors.Join(r.start(ctx, io.Discard, (*wiring).assembly), r.Stop())
 }

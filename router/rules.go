@@ -21,12 +21,12 @@ func (w *wiring) wireRules(context.Context) error {
 		return errors.New("--party-rules must be more than zero")
 	}
 	rules := forwarding.New(forwarding.Config{
-		State: w.state, Registry: w.Registry, EventLog: w.eventLog, Publisher: w.Publisher, Trail: w.Trail, Rates: w.Rates,
+		State: w.state, Node: w.Node, Registry: w.Registry, EventLog: w.eventLog, Publisher: w.Publisher, Trail: w.Trail, Rates: w.Rates,
 		Due: w.due, Log: c.Log, Webhooks: w.webhooks, Router: w.Issuer.ID(), FirstWait: min(c.FirstRetry, time.Second),
 		Delivery: func() *delivery.Service { return w.Delivery.Managed() },
 		MaxRules: c.PartyRules, MaxSubscriptions: c.PartySubscriptions, MaxEvents: c.MaxEvents, MaxMessage: int(c.MaxRequest),
 	})
 	w.Rules, w.Publisher.Returned, w.sinks[forwarding.Sink] = rules, rules.Returned, rules.Open
-	w.later = append(w.later, rules.Run)
+	w.Duties.Rules.Do(rules.Run)
 	return nil
 }

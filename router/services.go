@@ -23,7 +23,7 @@ func (w *wiring) wireBus(context.Context) error {
 	}
 	w.Bus = bus.New(bus.Config{
 		State: w.state, Registry: w.Registry, Trail: w.Trail, Rates: w.Rates,
-		Conn: w.links.Conn, Listening: w.Broker.Listening, MaxServices: c.PartyServices,
+		Reach: w.links.Reach, Listening: w.Broker.Listening, MaxServices: c.PartyServices,
 	})
 	return nil
 }

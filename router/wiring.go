@@ -21,6 +21,7 @@ import (
 	"github.com/bdi-router/bdi-router/router/audit"
 	"github.com/bdi-router/bdi-router/router/broker"
 	"github.com/bdi-router/bdi-router/router/capture"
+	"github.com/bdi-router/bdi-router/router/cluster/muster"
 	"github.com/bdi-router/bdi-router/router/datadir"
 	"github.com/bdi-router/bdi-router/router/delivery"
 	"github.com/bdi-router/bdi-router/router/delivery/natspush"
@@ -57,7 +58,10 @@ type wiring struct {
 	// sinks opens the types of sink that parts of the router add.
 	sinks map[wire.SinkType]func(*subscriptions.Subscription) sink.Sink
 
-	// later holds the background work that starts once the state is loaded.
+	card   muster.Card
+	muster *muster.Muster // nil unless this is a node of a cluster
+
+	// later holds the background work that every node does once the state is loaded.
 	later    []func(context.Context)
 	links    *links.Links
 	pushes   natspush.Config
@@ -70,7 +74,7 @@ type step = func(context.Context) error
 // assembly puts the parts together, and sets none to work.
 func (w *wiring) assembly() []step {
 	return []step{
-		w.listen, w.wireMonitoring, w.openStore, w.wirePublishing, w.wireRegisters, w.wireApproval, w.wireIdentity, w.wireSources,
+		w.listen, w.startBroker, w.becomeMember, w.wireMonitoring, w.openStore, w.wirePublishing, w.wireRegisters, w.wireApproval, w.wireIdentity, w.wireSources,
 		w.wireFederation, w.wireJobs, w.wireRules, w.wireBus, w.wireOperations, w.wireConsole,
 	}
 }
@@ -78,11 +82,15 @@ func (w *wiring) assembly() []step {
 // launch is the assembly, and all that follows until the router answers.
 func (w *wiring) launch() []step {
 	return append(w.assembly(),
-		w.watchSinks, w.loadState, w.recoverOperations, w.resumeFederation, w.startDelivery, w.openDoors, w.serveMetrics,
+		w.watchSinks, w.wireDelivery, w.wireTable, w.loadState, w.joinNodes, w.settleRestore, w.startWork, w.takeDuties, w.openDoors, w.serveMetrics,
 	)
 }
 
 func (r *Router) start(ctx context.Context, notice io.Writer, steps func(*wiring) []step) (err error) {
+	joining := r.config.Clustered() && !datadir.Exists(r.config.Data)
+	if joining {
+		notice = io.Discard // its keys will be the cluster's
+	}
 	if r.dir, err = datadir.Open(r.config.Data, notice); err != nil {
 		return err
 	}
@@ -91,6 +99,11 @@ func (r *Router) start(ctx context.Context, notice io.Writer, steps func(*wiring
 		return err
 	}
 	r.onStop(unlock)
+	if joining {
+		if err := r.dir.BeginJoining(); err != nil {
+			return err
+		}
+	}
 	w := &wiring{Router: r, due: due.NewQueue(r.config.Clock), sinks: map[wire.SinkType]func(*subscriptions.Subscription) sink.Sink{}}
 	for _, step := range steps(w) {
 		if err := step(ctx); err != nil {
@@ -113,14 +126,18 @@ func (w *wiring) listen(ctx context.Context) (err error) {
 	return nil
 }
 
-func (w *wiring) openStore(ctx context.Context) (err error) {
+func (w *wiring) startBroker(ctx context.Context) (err error) {
 	c := w.config
 	keys, err := c.EncryptionKeys()
 	if err != nil {
 		return err
 	}
+	nodes, err := w.meetNodes(ctx)
+	if err != nil {
+		return err
+	}
 	w.Broker, err = broker.Start(broker.Config{
-		Dir: w.dir.Path(), Encryption: keys, Listen: c.NATSListen, TLS: w.tls, Log: c.Log,
+		Dir: datadir.Store(w.dir.Path(), c.Clustered()), Cluster: nodes, Encryption: keys, Listen: c.NATSListen, TLS: w.tls, Log: c.Log,
 		MaxPayload: int(c.MaxRequest), MaxBatch: max(c.MaxEvents, eventlog.MaxGroup),
 		MaxConnections: c.PartyConnections, MaxSubscriptions: maxNATSSubscriptions,
 	})
@@ -128,8 +145,17 @@ func (w *wiring) openStore(ctx context.Context) (err error) {
 		return err
 	}
 	w.onStop(w.Broker.Stop)
+	return nil
+}
+
+func (w *wiring) openStore(ctx context.Context) (err error) {
+	c := w.config
+	if w.state, err = w.Broker.OpenState(ctx); err != nil {
+		return err
+	}
+	w.declareNode()
 	w.eventLog, err = eventlog.Open(ctx, eventlog.Config{
-		Broker: w.Broker, Log: c.Log, Now: w.due.Now, Dir: w.dir.Path("index"), Partitions: c.Partitions,
+		Broker: w.Broker, Node: w.Node, Log: c.Log, Now: w.due.Now, Dir: w.dir.Path("index"), Partitions: c.Partitions,
 		Retention: c.Retention, Budget: int64(c.DiskBudget), PartyBudget: int64(c.PartyBytes), CursorSecret: w.dir.CursorSecret,
 		AuditRetention: c.AuditRetention, AuditBudget: int64(c.AuditBudget), Committed: w.meter.Committed,
 	})
@@ -137,10 +163,7 @@ func (w *wiring) openStore(ctx context.Context) (err error) {
 		return err
 	}
 	w.onStop(w.eventLog.Close)
-	if w.leases, err = w.Broker.OpenLeases(ctx); err != nil {
-		return err
-	}
-	w.state, err = w.Broker.OpenState(ctx)
+	w.leases, err = w.Broker.OpenLeases(ctx)
 	return err
 }
 
@@ -157,7 +180,7 @@ func (w *wiring) wirePublishing(context.Context) error {
 		Timeout: c.SinkTimeout, Origin: public.Hostname(), Handshake: c.Handshake, Now: now,
 	}
 	w.links = links.New(w.Broker)
-	w.pushes = natspush.Config{Conn: w.links.Conn, Listening: w.Broker.Listening, Timeout: c.SinkTimeout}
+	w.pushes = natspush.Config{Conn: w.links.Conn, Reach: w.links.Reach, Listening: w.Broker.Listening, Timeout: c.SinkTimeout}
 	w.sinks[wire.NATS] = w.pushes.Open
 	w.sinks[wire.Webhook] = func(s *subscriptions.Subscription) sink.Sink {
 		return w.webhooks.For(s.Consumer).Open(s.ID, s.Sink, s.Secrets)
@@ -172,7 +195,7 @@ func (w *wiring) wirePublishing(context.Context) error {
 	}
 	w.Publisher = publish.New(publish.Config{
 		Registry: w.Registry, Log: w.eventLog, Rates: w.Rates, Now: now, Router: w.Issuer.ID(), IDSecret: w.dir.IDSecret,
-		MaxEvents: c.MaxEvents, MaxIdentifiers: c.MaxIdentifiers, Trace: trace,
+		MaxEvents: c.MaxEvents, MaxIdentifiers: c.MaxIdentifiers, Approval: w.Duties.Approval, Trace: trace,
 	})
 	w.Capture = capture.New(w.state, w.Publisher, w.dir.IDSecret, now)
 	w.Trail = audit.New(audit.Config{Publisher: w.Publisher, Router: w.Issuer.ID(), URL: w.Router.URL, Now: now, Log: c.Log, Share: w.eventLog.AuditShare})
@@ -185,12 +208,12 @@ func (w *wiring) wireApproval(context.Context) error {
 	w.Approval = approval.New(approval.Config{
 		Registry: w.Registry, EventLog: w.eventLog, Issuer: w.Issuer, Broadcaster: w.Publisher, Trail: w.Trail,
 		Registers: w.Registers, RecheckEvery: c.RecheckEvery, OutageGrace: c.OutageGrace, Webhooks: w.webhooks,
-		Due: w.due, Log: c.Log, GrantLife: c.GrantLife, KeepEnded: max(c.Retention, 24*time.Hour),
+		Duty: w.Duties.Approval, Due: w.due, Log: c.Log, GrantLife: c.GrantLife, KeepEnded: max(c.Retention, 24*time.Hour),
 		OtherOwners: func() []string { return w.Bus.Owners() }, // the bus is wired later
 		MaxPending:  c.PartyPending, MaxSubscriptions: c.PartySubscriptions,
 	})
 	w.Exporter = &export.Exporter{Registry: w.Registry, Log: w.eventLog, Issuer: w.Issuer, Now: w.due.Now, Retention: c.Retention}
-	w.later = append(w.later, w.Approval.Run)
+	w.Duties.Approval.Do(w.Approval.Run)
 	return nil
 }
 
@@ -200,10 +223,8 @@ func (w *wiring) loadState(context.Context) error {
 	return w.state.Load()
 }
 
-func (w *wiring) startDelivery(ctx context.Context) error {
-	w.run(w.links.Run)
-	w.run(w.due.Run)
-	w.Delivery = &delivery.Service{Registry: w.Registry}
+func (w *wiring) wireDelivery(context.Context) error {
+	w.Delivery = delivery.NewService(w.Registry)
 	w.Feed = &feed.Reader{Registry: w.Registry, Now: w.due.Now, Closing: w.closing}
 	config := delivery.Config{
 		Registry: w.Registry, Due: w.due, Log: w.config.Log, Reporter: w.Approval, Open: w.openSink,
@@ -212,18 +233,17 @@ func (w *wiring) startDelivery(ctx context.Context) error {
 	for _, partition := range w.eventLog.Partitions {
 		t := tail.New(partition, w.config.Log)
 		t.Witness = w.ChannelRates
-		w.run(t.Run)
-		lease, err := w.leases.Take(ctx, "delivery"+strconv.Itoa(partition.Number))
-		if err != nil {
-			return err
-		}
-		dispatcher, err := delivery.Start(ctx, config, t, lease)
-		if err != nil {
-			return err
-		}
-		w.runPart(dispatcher.Run)
-		w.Feed.Tails, w.Delivery.Dispatchers = append(w.Feed.Tails, t), append(w.Delivery.Dispatchers, dispatcher)
+		w.Feed.Tails, w.later = append(w.Feed.Tails, t), append(w.later, t.Run)
+		w.Delivery.Add(config, t, func(ctx context.Context) (*broker.Lease, error) {
+			return w.leases.Take(ctx, "delivery"+strconv.Itoa(partition.Number))
+		})
 	}
+	return nil
+}
+
+func (w *wiring) startWork(context.Context) error {
+	w.run(w.links.Run)
+	w.run(w.due.Run)
 	for _, work := range w.later {
 		w.run(work)
 	}
@@ -232,11 +252,15 @@ func (w *wiring) startDelivery(ctx context.Context) error {
 
 func (w *wiring) openSink(s *subscriptions.Subscription) sink.Sink { return w.sinks[s.Sink.Type](s) }
 
-func (w *wiring) openDoors(context.Context) error {
+func (w *wiring) wireTable(context.Context) error {
 	w.Services.URL, w.NATSURL, w.Log, w.Ready = w.Router.URL, w.Broker.URL(), w.config.Log, w.ready
 	w.MaxRequest, w.MaxEvents, w.BehindProxy = int64(w.config.MaxRequest), w.config.MaxEvents, w.config.BehindProxy
 	w.MaxWaits = w.config.PartyWaits
 	w.API = api.New(w.Services)
+	return nil
+}
+
+func (w *wiring) openDoors(context.Context) error {
 	w.Broker.Admit(natsapi.New(natsapi.Config{Table: w.API, Links: w.links, CallTimeout: w.config.CallTimeout, MaxCalls: w.config.PartyCalls}).Admit)
 	w.runPart(w.serveHTTP)
 	return nil

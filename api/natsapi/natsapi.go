@@ -61,7 +61,7 @@ func New(config Config) *Door { return &Door{config, operationsByQueue(config.Ta
 // Admit is the broker's gate: it checks a token and opens the party's link.
 func (d *Door) Admit(token string) (authz.Caller, error) {
 	caller, err := d.Table.Login.Authenticate(context.Background(), token)
-	if err != nil {
+	if err = cmp.Or(err, d.Table.Registry.Current()); err != nil {
 		return caller, err
 	}
 	if caller.Channel != "" {

@@ -30,7 +30,7 @@ func (Parts) Describe(chan<- *prometheus.Desc) {}
 
 // Collect implements prometheus.Collector.
 func (p Parts) Collect(out chan<- prometheus.Metric) {
-	for _, collect := range []func(scrape){p.process, p.calls, p.store, p.delivery, p.jobs, p.peers} {
+	for _, collect := range []func(scrape){p.process, p.calls, p.store, p.nodes, p.delivery, p.jobs, p.peers} {
 		collect(out)
 	}
 }
@@ -96,6 +96,21 @@ func (p Parts) store(s scrape) {
 		budget(float64(usage.Budget), log)
 	}
 	s.gauge("disk_room_bytes", "Free bytes on the data folder's disk, less the reserve for the router's state.")(float64(p.Log.Room()))
+}
+
+func (p Parts) nodes(s scrape) {
+	count, current := map[bool]float64{}, 0.0
+	for _, node := range p.API.Node.Nodes() {
+		count[node.Alive]++
+	}
+	if p.API.Registry.Current() == nil {
+		current = 1
+	}
+	nodes := s.gauge("nodes", "The router's nodes, as this one sees them.", "state")
+	nodes(count[true], "alive")
+	nodes(count[false], "dead")
+	s.gauge("current", "1 while this node is sure to have every change, and so delivers and answers.")(current)
+	s.gauge("leases_held", "Duties that this node does.")(float64(p.API.Node.Held()))
 }
 
 var conditions = [...]string{delivery.Flowing: "flowing", delivery.Failing: "failing", delivery.Held: "held"}

@@ -29,7 +29,7 @@ func (c *serveCommand) Run(ctx context.Context) error {
 	defer stop()
 	defer runtime.KeepAlive(make([]byte, heapFloor))
 	log := slog.New(c.logHandler())
-	c.Router.Log = log
+	c.Router.Log, c.Router.Version = log, version()
 	r, err := router.Start(ctx, c.Router, slog.NewLogLogger(log.Handler(), slog.LevelInfo).Writer())
 	if errors.Is(err, context.Canceled) {
 		return nil

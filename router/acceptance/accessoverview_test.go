@@ -11,6 +11,7 @@ func init() {
 		"notifications.latestOwn":    {want: ownerOnly(200)},
 		"notifications.timeline":     {want: anyParty(200), query: "?identifier=box"},
 		"audit.latest":               {want: operatorOnly(200), query: "?router=true"},
+		"router.nodes":               {want: operatorOnly(200)},
 		"router.traffic":             {want: operatorOnly(200)},
 		"authentication.consoleLink": {want: operatorOnly(201), body: `{"party":"{party}"}`},
 	})

@@ -32,6 +32,13 @@ func takeBackup(t *testing.T, r *routertest.Router) string {
 // restoreBackup has the router go on from an archive, in an empty folder and at the same address.
 func restoreBackup(t *testing.T, r *routertest.Router, path string) {
 	t.Helper()
+	dir := restoredFolder(t, path)
+	r.Restart(func(c *router.Config) { c.Data = dir })
+	t.Cleanup(r.Shutdown) // before the folder goes
+}
+
+func restoredFolder(t *testing.T, path string) string {
+	t.Helper()
 	file, err := os.Open(path)
 	if err != nil {
 		t.Fatal(err)
@@ -45,8 +52,7 @@ func restoreBackup(t *testing.T, r *routertest.Router, path string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	r.Restart(func(c *router.Config) { c.Data = dir })
-	t.Cleanup(r.Shutdown) // before the folder goes
+	return dir
 }
 
 // ledger is what a router under load has answered.

@@ -126,6 +126,8 @@ func (s *storedRouter) mustGoOnWorking() {
 
 // unstoredTables are in no set, by their name as the source gives it.
 var unstoredTables = map[string]string{
+	"state/node":   "only a cluster has it, and a test of router/cluster reads its rows as they were stored",
+	"state/duty":   "likewise",
 	"restoreTable": "its one row lasts from a restore to the next start, and a set is the folder of a router that has run",
 }
 

@@ -20,6 +20,7 @@ import (
 	"github.com/bdi-router/bdi-router/channels"
 	"github.com/bdi-router/bdi-router/epcis/notification"
 	"github.com/bdi-router/bdi-router/router/audit"
+	"github.com/bdi-router/bdi-router/router/cluster"
 	"github.com/bdi-router/bdi-router/router/delivery/webhook"
 	"github.com/bdi-router/bdi-router/router/due"
 	"github.com/bdi-router/bdi-router/router/eventlog"
@@ -44,6 +45,9 @@ type Config struct {
 	Due         *due.Queue
 	Log         *slog.Logger
 
+	// Duty is held by the node that takes owners' turns, and so makes every change.
+	Duty *cluster.Duty
+
 	// OtherOwners lists the parties that allow others something beyond channels,
 	// and so have that to confirm after a restore.
 	OtherOwners func() []string
@@ -59,6 +63,10 @@ type Config struct {
 
 // Service carries out the use cases.
 type Service struct {
+	// These are for other parts of the router, on any node. See manage and hide.
+	Manage func(context.Context, *subscriptions.Subscription) (*subscriptions.Subscription, error)
+	Hide   func(context.Context, Hiding) (uint64, error)
+
 	config   Config
 	registry *registry.Registry
 
@@ -69,6 +77,7 @@ type Service struct {
 func New(config Config) *Service {
 	agenda := func() *due.Agenda { return due.NewAgenda(config.Due, config.Log) }
 	s := &Service{config: config, registry: config.Registry, upkeeps: agenda(), rechecks: agenda(), closings: agenda()}
+	s.Manage, s.Hide = cluster.Offer(config.Duty, "manage", s.manage), cluster.Offer(config.Duty, "hide", s.hide)
 	s.registry.Subscriptions.Observe(func(id string, _, sub *subscriptions.Subscription) {
 		s.upkeeps.Plan(id, s.nextUpkeep(sub))
 		s.rechecks.Plan(id, s.nextRecheck(sub))

@@ -76,8 +76,12 @@ func (s *Service) grant(ctx context.Context, sub *subscriptions.Subscription, te
 	if err != nil {
 		return err
 	}
+	end, err := partition.Latest(ctx)
+	if err != nil {
+		return err
+	}
 	if sub.Grant == nil {
-		g.Approved = partition.End()
+		g.Approved = end
 		if g.Start, err = partition.Locate(ctx, "start", sub.Start); err != nil {
 			return err
 		}
@@ -90,7 +94,7 @@ func (s *Service) grant(ctx context.Context, sub *subscriptions.Subscription, te
 	if identifiers != nil {
 		edit := subscriptions.Edit{IdentifierChange: wire.IdentifierChange{Add: identifiers}, Replace: true}
 		if g.Scope != 0 {
-			edit.End = partition.End()
+			edit.End = end
 		}
 		version, err := s.registry.EditScope(ctx, sub.ID, edit)
 		if err != nil {

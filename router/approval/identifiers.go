@@ -52,8 +52,12 @@ func (s *Service) editScope(ctx context.Context, owner, id string, in wire.Ident
 	if err == nil && (len(in.Remove) > 0 || slices.ContainsFunc(in.Add, func(id wire.Identifier) bool { return !id.Until.IsZero() })) {
 		err = s.bar(ctx, access.Subscription)
 	}
+	edit := subscriptions.Edit{IdentifierChange: in}
 	if err == nil {
-		_, err = s.registry.EditScope(ctx, id, subscriptions.Edit{IdentifierChange: in, End: s.config.EventLog.Partitions[access.Partition].End()})
+		edit.End, err = s.config.EventLog.Partitions[access.Partition].Latest(ctx)
+	}
+	if err == nil {
+		_, err = s.registry.EditScope(ctx, id, edit)
 	}
 	return access, err
 }

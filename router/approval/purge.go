@@ -9,20 +9,28 @@ import (
 	"github.com/bdi-router/bdi-router/router/registry"
 )
 
-// Hide takes the notifications of one of the caller's channels and its
-// daughters out of every view, up to a position and for good. It returns the
-// position up to which they are hidden, by this call or an earlier one.
-func (s *Service) Hide(ctx context.Context, caller authz.Caller, name, channelID string, position uint64) (uint64, error) {
-	err := s.editChannel(ctx, caller, caller.Party, name, func(channel *channels.Channel) error {
-		if channel.ID != channelID {
-			return registry.NoChannel(caller.Party, name)
+// Hiding names one of the caller's channels, and a position.
+type Hiding struct {
+	Caller          authz.Caller
+	Name, ChannelID string
+	Position        uint64
+}
+
+// hide takes the notifications of a channel and its daughters out of every
+// view, up to the position and for good. It returns the position up to which
+// they are hidden, by this call or an earlier one.
+func (s *Service) hide(ctx context.Context, h Hiding) (uint64, error) {
+	owner := h.Caller.Party
+	err := s.editChannel(ctx, h.Caller, owner, h.Name, func(channel *channels.Channel) error {
+		if channel.ID != h.ChannelID {
+			return registry.NoChannel(owner, h.Name)
 		}
-		position = max(position, channel.Purged)
-		channel.Purged = position
+		h.Position = max(h.Position, channel.Purged)
+		channel.Purged = h.Position
 		return nil
 	})
 	if err == nil {
-		s.config.Trail.Record(ctx, "channel.purged", wire.Notice{By: caller.Party, Owner: caller.Party, Channel: name}, caller.Party)
+		s.config.Trail.Record(ctx, "channel.purged", wire.Notice{By: owner, Owner: owner, Channel: h.Name}, owner)
 	}
-	return position, err
+	return h.Position, err
 }

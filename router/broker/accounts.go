@@ -24,7 +24,7 @@ func (b *Broker) Admit(gate Gate) { b.gate.Store(&gate) }
 // arrives on it was sent by that party, and only that party sees what is sent.
 func (b *Broker) Link(party string) (*nats.Conn, error) { return b.connect(partyAccount(party)) }
 
-// Clients counts a party's connections, its link included.
+// Clients counts a party's connections to this node, its link included.
 func (b *Broker) Clients(party string) int {
 	return b.account(partyAccount(party)).NumLocalConnections()
 }
@@ -53,10 +53,15 @@ func partyAccount(party string) string { return "P_" + token(party) }
 func token(text string) string { return base64.RawURLEncoding.EncodeToString([]byte(text)) }
 
 func (b *Broker) account(name string) *server.Account {
-	if account, err := b.server.LookupAccount(name); err == nil {
-		return account
+	known, ok := b.accounts.Load(name)
+	if !ok {
+		known, _ = b.server.LookupOrRegisterAccount(name)
+		b.accounts.Store(name, known)
 	}
-	account, _ := b.server.LookupOrRegisterAccount(name)
+	account := known.(*server.Account)
+	if account.IsExpired() {
+		b.revive(account)
+	}
 	return account
 }
 
@@ -108,7 +113,7 @@ func (d doorkeeper) register(client server.ClientAuthentication, caller authz.Ca
 	return true
 }
 
-// Listening reports whether a party has a subscriber on a subject.
+// Listening reports whether a party has a subscriber on a subject, on any node.
 func (b *Broker) Listening(party, subject string) bool {
 	return b.account(partyAccount(party)).SubscriptionInterest(subject)
 }

@@ -3,6 +3,9 @@
 // JetStream syncs every write before it answers. The streams live in an
 // account that only the router's own connection can enter; each party has an
 // account to itself, so no subject or reply reaches from one to another.
+//
+// In a cluster every stream has three replicas. Replication and consensus are
+// JetStream's; this package only asks again while a leader is being elected.
 package broker
 
 import (
@@ -15,6 +18,7 @@ import (
 	"net"
 	"net/url"
 	"strconv"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -51,6 +55,7 @@ type Config struct {
 	MaxSubscriptions int // on one connection
 
 	Encryption Encryption
+	Cluster    *Cluster // nil for a router that runs alone
 
 	offline bool // see Build
 }
@@ -62,7 +67,10 @@ type Broker struct {
 
 	config   Config
 	server   *server.Server
-	password string // of in-process connections
+	password string        // of in-process connections
+	accounts sync.Map      // of *server.Account, by name
+	reads    *nats.Conn    // apart from Conn, so that no commit waits behind a fetch
+	fetching chan struct{} // holds a token for each fetch under way
 	gate     atomic.Pointer[Gate]
 	entering Turns // by party, so that connections made together cannot pass its limit
 }
@@ -70,7 +78,7 @@ type Broker struct {
 // Start returns once the server has recovered its streams and listens.
 // It refuses parties until Admit is called.
 func Start(config Config) (*Broker, error) {
-	b := &Broker{config: config, password: rand.Text()}
+	b := &Broker{config: config, password: rand.Text(), fetching: make(chan struct{}, MaxFetches)}
 	options, err := b.options()
 	if err != nil {
 		return nil, err
@@ -133,6 +141,9 @@ func (b *Broker) options() (*server.Options, error) {
 	options.JetStreamLimits.MaxBatchTimeout = Timeout
 	options.StreamMaxBufferedMsgs = 4 * b.config.MaxBatch
 	options.StreamMaxBufferedSize = 32 * int64(payload)
+	if b.Clustered() {
+		b.config.Cluster.configure(options)
+	}
 	if b.config.offline {
 		options.DontListen, options.SyncAlways, options.Websocket = true, false, server.WebsocketOpts{}
 	}
@@ -142,6 +153,9 @@ func (b *Broker) options() (*server.Options, error) {
 func (b *Broker) start() error {
 	log := &serverLog{log: b.config.Log.With("part", "nats")}
 	b.server.SetLoggerV2(log, false, false, false)
+	if b.Clustered() {
+		b.server.SetAccountResolver(&laterAccounts{})
+	}
 	b.server.Start()
 	if fatal := log.fatal.Load(); fatal != nil {
 		return errors.New(*fatal)
@@ -153,8 +167,13 @@ func (b *Broker) start() error {
 	if b.Conn, err = b.connect(routerAccount); err != nil {
 		return err
 	}
-	b.JetStream, err = jetstream.New(b.Conn, jetstream.WithDefaultTimeout(Timeout))
-	return err
+	if b.reads, err = b.connect(routerAccount); err != nil {
+		return err
+	}
+	if b.JetStream, err = jetstream.New(b.Conn, jetstream.WithDefaultTimeout(Timeout)); err != nil || !b.Clustered() {
+		return err
+	}
+	return b.lendCopies()
 }
 
 // connect opens an in-process connection in an account.
@@ -168,9 +187,8 @@ func (b *Broker) connect(account string) (*nats.Conn, error) {
 
 // Stop closes every connection and returns when the streams are closed.
 func (b *Broker) Stop() {
-	if b.Conn != nil {
-		b.Conn.Close()
-	}
+	b.Conn.Close() // which a nil connection takes too
+	b.reads.Close()
 	b.server.Shutdown()
 	b.server.WaitForShutdown()
 }

@@ -15,52 +15,45 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// markerLife is how long the mark of a deleted row stays. A watcher that is
+// MarkerLife is how long the mark of a deleted row stays. A node that is
 // cut off for longer must start afresh.
-const markerLife = time.Hour
+const MarkerLife = time.Hour
 
 // bucket is a JetStream key-value store whose keys are "table.row". It writes
 // with plain publishes, as the KV client neither returns the revision of a
 // delete nor lets one key guard another.
 type bucket struct {
-	broker *Broker
-	kv     jetstream.KeyValue
-	stream string
-	prefix string
+	broker  *Broker
+	stream  string
+	prefix  string
+	changes string // the subjects on which its leader republishes every write
 
 	// batching lets one batch be staged at a time, as JetStream refuses past fifty.
 	batching sync.Mutex
 }
 
 func (b *Broker) openBucket(ctx context.Context, name string) (*bucket, error) {
-	kv, err := b.JetStream.KeyValue(ctx, name)
-	if errors.Is(err, jetstream.ErrBucketNotFound) {
-		kv, err = b.JetStream.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: name, LimitMarkerTTL: markerLife})
-	}
-	if err != nil {
-		return nil, fmt.Errorf("open bucket %s: %w", name, err)
-	}
-	stream, err := b.JetStream.Stream(ctx, "KV_"+name)
-	if err == nil && !stream.CachedInfo().Config.AllowAtomicPublish {
-		config := stream.CachedInfo().Config
-		config.AllowAtomicPublish = true // which the KV client cannot ask for
-		_, err = b.JetStream.UpdateStream(ctx, config)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("open bucket %s: %w", name, err)
-	}
-	return &bucket{broker: b, kv: kv, stream: "KV_" + name, prefix: "$KV." + name + "."}, nil
+	opened := &bucket{broker: b, stream: bucketPrefix + name, prefix: "$KV." + name + ".", changes: "changed." + name + ".>"}
+	_, err := b.EnsureStream(ctx, jetstream.StreamConfig{
+		Name: opened.stream, Subjects: []string{opened.prefix + ">"}, MaxMsgsPerSubject: 1, Discard: jetstream.DiscardNew,
+		AllowRollup: true, DenyDelete: true, AllowDirect: true, AllowAtomicPublish: true,
+		AllowMsgTTL: true, SubjectDeleteMarkerTTL: MarkerLife,
+		RePublish: &jetstream.RePublish{Source: opened.prefix + ">", Destination: opened.changes},
+	})
+	return opened, err
 }
 
 func rowKey(table, row string) string { return table + "." + token(row) }
 
-func splitKey(key string) (table, row string, err error) {
-	table, encoded, _ := strings.Cut(key, ".")
+// split returns the table and the row that a subject stands for.
+func (b *bucket) split(subject string) (table, row string, err error) {
+	table, encoded, _ := strings.Cut(strings.TrimPrefix(subject, b.prefix), ".")
 	decoded, err := base64.RawURLEncoding.DecodeString(encoded)
 	return table, string(decoded), err
 }
 
 // guard makes a write depend on a key's revision; zero means that it is absent.
+// Without a key, it always holds.
 type guard struct {
 	key      string
 	revision uint64
@@ -104,13 +97,15 @@ func (b *bucket) commit(ctx context.Context, writes ...write) (uint64, error) {
 	revision, err := b.broker.Commit(ctx, len(writes), func(i int, msg *nats.Msg) {
 		w := writes[i]
 		msg.Subject, msg.Data = b.prefix+w.key, w.value
-		msg.Header.Set(jetstream.ExpectedLastSubjSeqHeader, decimal(w.guard.revision))
-		if w.guard.key != w.key {
+		if w.guard.key != "" {
+			msg.Header.Set(jetstream.ExpectedLastSubjSeqHeader, decimal(w.guard.revision))
+		}
+		if w.guard.key != "" && w.guard.key != w.key {
 			msg.Header.Set(jetstream.ExpectedLastSubjSeqSubjHeader, b.prefix+w.guard.key)
 		}
 		if w.value == nil {
 			msg.Header.Set("KV-Operation", "DEL")
-			msg.Header.Set(jetstream.MsgTTLHeader, markerLife.String())
+			msg.Header.Set(jetstream.MsgTTLHeader, MarkerLife.String())
 		}
 	})
 	if IsStale(err) {
@@ -125,26 +120,11 @@ func (b *bucket) commit(ctx context.Context, writes ...write) (uint64, error) {
 // revision asks the stream's leader for a key's revision, which is zero if the
 // key is absent and no mark of its deletion is left.
 func (b *bucket) revision(ctx context.Context, key string) (uint64, error) {
-	var answer struct {
-		Error   *jetstream.APIError `json:"error"`
-		Message struct {
-			Seq uint64 `json:"seq"`
-		} `json:"message"`
-	}
-	ctx, cancel := context.WithTimeout(ctx, Timeout)
-	defer cancel()
-	request := fmt.Appendf(nil, `{"last_by_subj":%q}`, b.prefix+key)
-	reply, err := b.broker.Conn.RequestWithContext(ctx, "$JS.API.STREAM.MSG.GET."+b.stream, request)
-	if err == nil {
-		err = json.Unmarshal(reply.Data, &answer)
-	}
-	if err == nil && answer.Error != nil && answer.Error.ErrorCode != jetstream.JSErrCodeMessageNotFound {
-		err = answer.Error
-	}
+	revision, err := b.broker.Last(ctx, b.stream, b.prefix+key)
 	if err != nil {
 		return 0, fmt.Errorf("read %s: %w", key, err)
 	}
-	return answer.Message.Seq, nil
+	return revision, nil
 }
 
 // IsStale reports whether JetStream refused a write because the sequence that

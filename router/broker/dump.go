@@ -28,6 +28,14 @@ type Dump struct {
 	Last     uint64         `json:"last"` // the stream's last sequence
 }
 
+// matches refuses a stream that does not hold what was written out.
+func (d Dump) matches(stream jetstream.Stream) error {
+	if state := stream.CachedInfo().State; state.Msgs != d.Messages || state.LastSeq != d.Last {
+		return fmt.Errorf("it has %d messages up to %d, and should have %d up to %d", state.Msgs, state.LastSeq, d.Messages, d.Last)
+	}
+	return nil
+}
+
 // Streams names the streams, and counts their messages. Dumped in this order,
 // progress never runs ahead of the state, nor either of them ahead of the log.
 func (b *Broker) Streams(ctx context.Context, except ...string) (names []string, messages uint64, err error) {
@@ -65,23 +73,24 @@ func (b *Broker) Dump(ctx context.Context, name string, out io.Writer, written f
 }
 
 func (b *Broker) dump(ctx context.Context, name string, out io.Writer, written func()) (dump Dump, err error) {
-	s, err := b.newScanner(ctx, name)
+	stream, err := b.Stream(ctx, name)
 	if err != nil {
 		return dump, err
 	}
-	defer s.conn.Close()
-	info := s.stream.CachedInfo()
+	info := stream.CachedInfo()
 	dump = Dump{Name: name, Last: info.State.LastSeq}
 	if dump.Config, err = jsonv1.Marshal(info.Config); err != nil {
 		return dump, err
 	}
-	each := func(visit func(stored) error) error { return s.scan(ctx, info.State.FirstSeq, dump.Last, visit) }
+	each := func(visit func(Message) error) error {
+		return b.Scan(ctx, Range{Stream: name, From: info.State.FirstSeq}, dump.Last, visit)
+	}
 	if strings.HasPrefix(name, bucketPrefix) {
-		var rows []stored
-		if rows, dump.Last, err = s.rows(ctx); err != nil {
+		var rows []Message
+		if rows, dump.Last, err = b.rows(ctx, name); err != nil {
 			return dump, err
 		}
-		each = func(visit func(stored) error) (err error) {
+		each = func(visit func(Message) error) (err error) {
 			for i := 0; i < len(rows) && err == nil; i++ {
 				err = visit(rows[i])
 			}
@@ -93,13 +102,13 @@ func (b *Broker) dump(ctx context.Context, name string, out io.Writer, written f
 	if err := writeExtent(w, max(info.State.FirstSeq, min(dump.Last, 1)), dump.Last); err != nil {
 		return dump, err
 	}
-	err = each(func(m stored) error {
+	err = each(func(m Message) error {
 		dump.Messages++
 		defer written()
 		return m.write(w)
 	})
 	// An empty entry marks the end.
-	return dump, cmp.Or(err, stored{}.write(w), compressor.Close())
+	return dump, cmp.Or(err, Message{}.write(w), compressor.Close())
 }
 
 func writeExtent(w *archive.Writer, first, last uint64) error {
@@ -110,21 +119,17 @@ func writeExtent(w *archive.Writer, first, last uint64) error {
 	if err != nil {
 		return err
 	}
-	return stored{subject: "state.json", data: extent}.write(w)
+	return Message{Subject: "state.json", Data: extent}.write(w)
 }
 
-// stored is a message of a stream. Its headers are left out: they only steered its storing.
-type stored struct {
-	subject  string
-	sequence uint64
-	at       int64 // in nanoseconds
-	data     []byte
-}
-
-func (m stored) write(w *archive.Writer) error {
-	err := w.WriteHeader(&archive.Header{Name: m.subject, Sequence: m.sequence, Timestamp: m.at, PayloadSize: int64(len(m.data))})
+func (m Message) write(w *archive.Writer) error {
+	header := &archive.Header{Name: m.Subject, Sequence: m.Sequence, PayloadSize: int64(len(m.Data))}
+	if !m.At.IsZero() {
+		header.Timestamp = m.At.UnixNano()
+	}
+	err := w.WriteHeader(header)
 	if err == nil {
-		_, err = w.Write(m.data)
+		_, err = w.Write(m.Data)
 	}
 	return err
 }
@@ -136,22 +141,23 @@ const maxRounds = 10_000
 // on in rounds, up to the stream's end as each begins. A version that was
 // overwritten before it was read has its successor in the next round, so after
 // a round that misses nothing, every row is there.
-func (s *scanner) rows(ctx context.Context) (rows []stored, last uint64, err error) {
-	latest := map[string]stored{}
+func (b *Broker) rows(ctx context.Context, name string) (rows []Message, last uint64, err error) {
+	latest := map[string]Message{}
 	for range maxRounds {
-		var info *jetstream.StreamInfo
-		if info, err = s.stream.Info(ctx); err != nil {
+		stream, err := b.Stream(ctx, name)
+		if err != nil {
 			return nil, 0, err
 		}
+		info := stream.CachedInfo()
 		missed := info.State.LastSeq - last
-		err = s.scan(ctx, last+1, info.State.LastSeq, func(m stored) error {
-			if missed, latest[m.subject] = missed-1, m; len(m.data) == 0 {
-				delete(latest, m.subject)
+		err = b.Scan(ctx, Range{Stream: name, From: last + 1}, info.State.LastSeq, func(m Message) error {
+			if missed, latest[m.Subject] = missed-1, m; len(m.Data) == 0 {
+				delete(latest, m.Subject)
 			}
 			return nil
 		})
 		if last = info.State.LastSeq; missed == 0 || err != nil {
-			return slices.SortedFunc(maps.Values(latest), func(a, b stored) int { return cmp.Compare(a.sequence, b.sequence) }), last, err
+			return slices.SortedFunc(maps.Values(latest), func(a, b Message) int { return cmp.Compare(a.Sequence, b.Sequence) }), last, err
 		}
 	}
 	return nil, 0, errors.New("it changes faster than it can be read")

@@ -70,25 +70,17 @@ func (p Progress[T]) Save(ctx context.Context, key string, value *T) error {
 
 // Load returns every row by its key.
 func (p Progress[T]) Load(ctx context.Context) (map[string]*T, error) {
-	watcher, err := p.lease.bucket.kv.Watch(ctx, p.table+".*")
+	bucket, rows := p.lease.bucket, map[string]*T{}
+	err := bucket.broker.Scan(ctx, Range{Stream: bucket.stream, Subject: bucket.prefix + p.table + ".*"}, ToTheEnd, func(m Message) error {
+		_, key, err := bucket.split(m.Subject)
+		if delete(rows, key); err != nil || len(m.Data) == 0 {
+			return err
+		}
+		rows[key] = new(T)
+		return json.Unmarshal(m.Data, rows[key])
+	})
 	if err != nil {
 		return nil, fmt.Errorf("load %s: %w", p.table, err)
 	}
-	defer func() { _ = watcher.Stop() }() // the rows are read by then
-	rows := map[string]*T{}
-	for entry := range watcher.Updates() {
-		if entry == nil {
-			return rows, nil
-		}
-		if len(entry.Value()) == 0 {
-			continue
-		}
-		value := new(T)
-		_, key, err := splitKey(entry.Key())
-		if err := errors.Join(err, json.Unmarshal(entry.Value(), value)); err != nil {
-			return nil, fmt.Errorf("load %s: %w", entry.Key(), err)
-		}
-		rows[key] = value
-	}
-	return nil, fmt.Errorf("load %s: cut short", p.table)
+	return rows, nil
 }

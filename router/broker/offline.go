@@ -3,7 +3,6 @@ package broker
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"log/slog"
@@ -47,10 +46,7 @@ func (o *Offline) Load(dump Dump, messages io.Reader, amend func(metadata map[st
 	if err != nil {
 		return err
 	}
-	if state := stream.CachedInfo().State; state.Msgs != dump.Messages || state.LastSeq != dump.Last {
-		return fmt.Errorf("it has %d messages up to %d, and should have %d up to %d", state.Msgs, state.LastSeq, dump.Messages, dump.Last)
-	}
-	return nil
+	return dump.matches(stream)
 }
 
 // Plant writes one row of a table of the state.

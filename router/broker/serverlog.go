@@ -1,8 +1,10 @@
 package broker
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"sync/atomic"
 )
@@ -17,14 +19,22 @@ func (l *serverLog) Noticef(format string, v ...any) { l.log.Debug(fmt.Sprintf(f
 func (l *serverLog) Debugf(string, ...any)           {}
 func (l *serverLog) Tracef(string, ...any)           {}
 
-func (l *serverLog) Warnf(format string, v ...any) {
-	// Both are by design: the payload limit is the request limit, and the
-	// WebSocket listener is reached through the HTTP listener's TLS.
-	if strings.HasPrefix(format, "Maximum payloads over") || strings.HasPrefix(format, "Websocket not configured with TLS") {
-		return
-	}
-	l.log.Warn(fmt.Sprintf(format, v...))
+// routine begins the warnings and errors that are none. The payload limit is the
+// request limit, the WebSocket listener is reached through the HTTP listener's
+// TLS, and the router itself says when a node is away.
+var routine = []string{
+	"Maximum payloads over", "Websocket not configured with TLS", "Metalayer blocking snapshot",
+	"Waiting for routing", "JetStream has not established contact", "Error trying to connect to route",
 }
+
+func (l *serverLog) say(level slog.Level, message string) {
+	if slices.ContainsFunc(routine, func(start string) bool { return strings.HasPrefix(message, start) }) {
+		level = slog.LevelDebug
+	}
+	l.log.Log(context.Background(), level, message)
+}
+
+func (l *serverLog) Warnf(format string, v ...any) { l.say(slog.LevelWarn, fmt.Sprintf(format, v...)) }
 
 func (l *serverLog) Errorf(format string, v ...any) {
 	message := fmt.Sprintf(format, v...)
@@ -33,7 +43,7 @@ func (l *serverLog) Errorf(format string, v ...any) {
 		l.log.Debug("a NATS client was refused or broke the protocol", "client", client[:len(client)-len(" - c")])
 		return
 	}
-	l.log.Error(message)
+	l.say(slog.LevelError, message)
 }
 
 func (l *serverLog) Fatalf(format string, v ...any) {

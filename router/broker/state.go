@@ -6,25 +6,46 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
+	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
+	"github.com/nats-io/nats.go"
+)
+
+const (
+	// maxUnapplied changes wait for the follower. It fetches those that are dropped.
+	maxUnapplied = 1 << 14
+
+	// overdue is how long a change may be known of and not have come.
+	overdue = 250 * time.Millisecond
 )
 
 // State is the router's control state: tables in one bucket, mirrored in
-// memory by one watcher. Every change, this node's too, reaches memory through
-// that watcher, so all tables and their observers see one order of changes.
+// memory by one follower. Every change, this node's too, reaches memory through
+// that follower, so all tables and their observers see one order of changes.
 type State struct {
 	broker *Broker
 	bucket *bucket
 	tables map[string]func(row string, value []byte, revision uint64) error
+	nodes  Nodes // nil on a router that runs alone
 
-	watcher jetstream.KeyWatcher
+	stop    context.CancelFunc
 	stopped chan struct{}
+	missed  chan struct{} // signals a change that is overdue
 	broken  atomic.Pointer[error]
 
+	position uint64 // of the last change that the follower has taken
+
 	mu       sync.Mutex
-	applied  uint64
+	applied  uint64        // every change up to it is in memory, or a later one to its row
 	advanced chan struct{} // closed and replaced when applied grows
+}
+
+// Nodes is the cluster that shares a state.
+type Nodes interface {
+	// Current returns nil while this node is sure to have every change that was answered.
+	Current() error
+	// Spread returns once every other node has a revision, or is no longer current.
+	Spread(ctx context.Context, revision uint64) error
 }
 
 // OpenState opens the control state. Declare its tables, then call Load.
@@ -35,92 +56,159 @@ func (b *Broker) OpenState(ctx context.Context) (*State, error) {
 	}
 	return &State{
 		broker: b, bucket: bucket, tables: map[string]func(string, []byte, uint64) error{},
-		stopped: make(chan struct{}), advanced: make(chan struct{}),
+		stopped: make(chan struct{}), missed: make(chan struct{}, 1), advanced: make(chan struct{}),
 	}, nil
 }
 
+// ShareWith makes the state that of a cluster. Call it before Load.
+func (s *State) ShareWith(nodes Nodes) { s.nodes = nodes }
+
 // Load reads every row into memory, and then follows changes until Close.
 func (s *State) Load() error {
-	watcher, err := s.bucket.kv.WatchAll(context.Background())
+	changes := make(chan *nats.Msg, maxUnapplied)
+	sub, err := s.broker.Conn.ChanSubscribe(s.bucket.changes, changes)
 	if err != nil {
-		return fmt.Errorf("watch the state: %w", err)
+		return fmt.Errorf("follow the state: %w", err)
 	}
-	s.watcher = watcher
-	loaded := make(chan struct{})
-	go s.follow(loaded)
-	select {
-	case <-loaded:
-	case <-s.stopped:
+	ctx, stop := context.WithCancel(context.Background())
+	s.stop = stop
+	if err := s.catchUp(ctx); err != nil {
+		s.fail(err)
 	}
-	return s.Current()
+	go func() {
+		defer close(s.stopped)
+		defer func() { _ = sub.Unsubscribe() }() // fails only once the connection is closed
+		s.follow(ctx, changes)
+		s.fail(errors.New("the state is no longer followed"))
+	}()
+	return s.Broken()
 }
 
-func (s *State) follow(loaded chan<- struct{}) {
-	defer close(s.stopped)
-	for entry := range s.watcher.Updates() {
-		if entry == nil {
-			close(loaded)
-			continue
+// follow applies the changes that the bucket's leader republishes, and fetches
+// any that it has missed.
+func (s *State) follow(ctx context.Context, changes <-chan *nats.Msg) {
+	for ctx.Err() == nil {
+		select {
+		case msg := <-changes:
+			if m, err := readMessage(msg); err == nil && m.Sequence <= s.position+1 {
+				s.take(m)
+				s.advance()
+				continue
+			}
+		case <-s.missed:
+		case <-ctx.Done():
+			return
 		}
-		if err := s.apply(entry); err != nil {
-			s.fail(fmt.Errorf("state row %s: %w", entry.Key(), err))
+		err := s.catchUp(ctx)
+		for errors.Is(err, ErrUnconfirmed) && ctx.Err() == nil {
+			err = s.catchUp(ctx)
 		}
-		s.mu.Lock()
-		s.applied = entry.Revision()
-		close(s.advanced)
-		s.advanced = make(chan struct{})
-		s.mu.Unlock()
+		if err != nil && ctx.Err() == nil {
+			s.fail(err)
+		}
 	}
-	s.fail(errors.New("the state is no longer followed"))
+}
+
+// catchUp counts nothing as applied before it has read to the end: the bucket
+// keeps only a row's last change, which may lie far beyond the one awaited.
+func (s *State) catchUp(ctx context.Context) error {
+	err := s.broker.Scan(ctx, Range{Stream: s.bucket.stream, From: s.position + 1}, ToTheEnd, func(m Message) error {
+		s.take(m)
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("read the state: %w", err)
+	}
+	s.advance()
+	return nil
+}
+
+func (s *State) take(m Message) {
+	if m.Sequence <= s.position {
+		return
+	}
+	s.position = m.Sequence
+	table, row, err := s.bucket.split(m.Subject)
+	if apply := s.tables[table]; apply == nil {
+		err = errors.New("unknown table")
+	} else if err == nil {
+		err = apply(row, m.Data, m.Sequence)
+	}
+	if err != nil {
+		s.fail(fmt.Errorf("state row %s: %w", m.Subject, err))
+	}
+}
+
+func (s *State) advance() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.applied = s.position
+	close(s.advanced)
+	s.advanced = make(chan struct{})
+}
+
+// Applied returns the revision up to which changes are in memory, and a channel
+// that is closed when that grows.
+func (s *State) Applied() (uint64, <-chan struct{}) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.applied, s.advanced
 }
 
 func (s *State) fail(err error) { s.broken.CompareAndSwap(nil, &err) }
 
-func (s *State) apply(entry jetstream.KeyValueEntry) error {
-	table, row, err := splitKey(entry.Key())
-	if err != nil {
-		return err
-	}
-	apply := s.tables[table]
-	if apply == nil {
-		return errors.New("unknown table")
-	}
-	return apply(row, entry.Value(), entry.Revision())
-}
-
-// Current returns nil if memory can be trusted to hold the latest state.
-// Nothing may be delivered or read while it does not.
-func (s *State) Current() error {
+// Broken returns why the state can no longer be followed, or nil.
+func (s *State) Broken() error {
 	if err := s.broken.Load(); err != nil {
 		return *err
 	}
 	return nil
 }
 
+// Current returns nil if memory can be trusted to hold the latest state.
+// Nothing may be delivered or read while it does not.
+func (s *State) Current() error {
+	if err := s.Broken(); err != nil || s.nodes == nil {
+		return err
+	}
+	return s.nodes.Current()
+}
+
 // await returns once the change with this revision is in memory and its
 // observers have run.
 func (s *State) await(ctx context.Context, revision uint64) error {
 	for {
-		s.mu.Lock()
-		applied, advanced := s.applied, s.advanced
-		s.mu.Unlock()
+		applied, advanced := s.Applied()
 		if applied >= revision {
-			return s.Current()
+			return s.Broken()
 		}
 		select {
 		case <-advanced:
+		case <-time.After(overdue):
+			select {
+			case s.missed <- struct{}{}:
+			default:
+			}
 		case <-s.stopped:
-			return s.Current()
+			return s.Broken()
 		case <-ctx.Done():
-			return fmt.Errorf("await a change of state: %w", ctx.Err())
+			return fmt.Errorf("await a change of state: %w (%w)", ErrUnconfirmed, ctx.Err())
 		}
 	}
 }
 
+// settle returns once a change is in force on every node.
+func (s *State) settle(ctx context.Context, revision uint64) error {
+	if err := s.await(ctx, revision); err != nil || s.nodes == nil {
+		return err
+	}
+	return s.nodes.Spread(ctx, revision)
+}
+
 // Close stops following changes.
 func (s *State) Close() {
-	if s.watcher != nil {
-		_ = s.watcher.Stop() // fails only if the connection is closed, which ends the watch too
+	if s.stop != nil {
+		s.stop()
 		<-s.stopped
 	}
 }

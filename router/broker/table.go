@@ -108,7 +108,7 @@ func (t *Table[T]) chunk(from string) (keys []string, values []*T) {
 }
 
 // Update replaces a row with what change makes of it, and returns the result
-// once that is on disk and in force. Change gets nil if there is no row, and
+// once that is on disk and in force on every node. Change gets nil if there is no row, and
 // may be called again. It returns a new row, nil to delete, or its argument to
 // write nothing.
 func (t *Table[T]) Update(ctx context.Context, key string, change func(*T) (*T, error)) (*T, error) {
@@ -121,12 +121,19 @@ func (t *Table[T]) Update(ctx context.Context, key string, change func(*T) (*T, 
 	held := t.row(key)
 	for {
 		after, err := change(held.value)
-		if err != nil || after == held.value {
+		if err != nil {
 			return after, err
+		}
+		if after == held.value {
+			// An earlier call may have made this change, and not have seen it spread.
+			return after, t.state.settle(ctx, held.revision)
+		}
+		if err := t.state.Current(); err != nil {
+			return nil, err
 		}
 		revision, err := put(ctx, t.state.bucket, stored, after, guard{stored, held.revision})
 		if err == nil {
-			return after, t.state.await(ctx, revision)
+			return after, t.state.settle(ctx, revision)
 		}
 		if !errors.Is(err, errStale) {
 			return nil, err
@@ -187,10 +194,20 @@ func (t *Table[T]) updateTogether(ctx context.Context, keys []string, change fun
 		}
 		writes = append(writes, w)
 	}
-	if len(writes) == 0 {
-		return nil
+	if err := t.state.Current(); err != nil || len(writes) == 0 {
+		return err
 	}
 	revision, err := t.state.bucket.commit(ctx, writes...)
+	if err != nil {
+		return err
+	}
+	return t.state.settle(ctx, revision)
+}
+
+// Put writes a row whatever it was, and returns once this node has the change
+// and every one before it. It is how a node becomes current.
+func (t *Table[T]) Put(ctx context.Context, key string, value *T) error {
+	revision, err := put(ctx, t.state.bucket, rowKey(t.name, key), value, guard{})
 	if err != nil {
 		return err
 	}

@@ -137,7 +137,7 @@ func notStored(ctx context.Context, t *importTask, partition *eventlog.Partition
 	for _, e := range chunk {
 		stored[e.ID] = false
 	}
-	q := eventlog.Query{After: t.Checkpoint.After, Until: partition.End()}
+	q := eventlog.Query{After: t.Checkpoint.After, Until: eventlog.ToLatest}
 	q.Owner, q.Channel = channelOf(t.Object)
 	_, err := partition.Read(ctx, q, func(e *subscriptions.Entry) bool {
 		if _, ours := stored[e.ID]; ours {

@@ -9,6 +9,7 @@ import (
 	"github.com/bdi-router/bdi-router/api/wire"
 	"github.com/bdi-router/bdi-router/authz"
 	"github.com/bdi-router/bdi-router/channels"
+	"github.com/bdi-router/bdi-router/router/approval"
 	"github.com/bdi-router/bdi-router/router/eventlog"
 	"github.com/bdi-router/bdi-router/router/operations"
 	"github.com/bdi-router/bdi-router/subscriptions"
@@ -84,13 +85,16 @@ func (s *Service) checkNoExport(owner, name string) error {
 
 func (s *Service) hide(ctx context.Context, caller authz.Caller, channel operations.Object, before time.Time, place *purgePlace) (err error) {
 	partition := s.config.Log.Partitions[place.Partition]
-	if place.Until = partition.End(); !before.IsZero() {
-		if place.Until, err = partition.Before(ctx, before); err != nil {
-			return err
-		}
+	if before.IsZero() {
+		place.Until, err = partition.Latest(ctx)
+	} else {
+		place.Until, err = partition.Before(ctx, before)
+	}
+	if err != nil {
+		return err
 	}
 	_, name := channelOf(channel)
-	place.Until, err = s.config.Approval.Hide(ctx, caller, name, channel.Ref, place.Until)
+	place.Until, err = s.config.Approval.Hide(ctx, approval.Hiding{Caller: caller, Name: name, ChannelID: channel.Ref, Position: place.Until})
 	place.Hidden = err == nil
 	return err
 }

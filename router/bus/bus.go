@@ -28,8 +28,8 @@ type Config struct {
 	Trail    *audit.Trail
 	Rates    *authz.Rates
 
-	// Conn returns the router's connection in a party's account, or nil.
-	Conn func(party string) *nats.Conn
+	// Reach returns a connection on which a party can be reached on a subject, or nil.
+	Reach func(party, subject string) *nats.Conn
 	// Listening reports whether a party has a subscriber on a subject.
 	Listening func(party, subject string) bool
 

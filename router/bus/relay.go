@@ -106,7 +106,7 @@ func relayed(ctx context.Context, caller authz.Caller, call Call, subject string
 }
 
 func (b *Bus) ask(ctx context.Context, owner string, request *nats.Msg) (*nats.Msg, error) {
-	conn := b.config.Conn(owner)
+	conn := b.config.Reach(owner, request.Subject)
 	if conn == nil {
 		return nil, nats.ErrNoResponders
 	}

@@ -15,6 +15,7 @@
 package delivery
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,7 +23,6 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -59,6 +59,8 @@ type Config struct {
 
 	FirstRetry time.Duration
 	RetryFor   time.Duration // from the first failure to the dead letter
+
+	counts *counts
 }
 
 // Dispatcher delivers one partition's notifications while it holds a lease.
@@ -76,7 +78,7 @@ type Dispatcher struct {
 
 	successWrites *rate.Limiter
 
-	retries, buried atomic.Uint64 // see Survey
+	*counts
 
 	// saving is held through each save, and guards what was last saved.
 	saving sync.Mutex
@@ -102,7 +104,7 @@ func Start(ctx context.Context, config Config, t *tail.Tail, lease *broker.Lease
 
 func start(ctx context.Context, config Config, t *tail.Tail, s store) (*Dispatcher, error) {
 	d := &Dispatcher{
-		config: config, tail: t, partition: t.Partition, store: s,
+		config: config, tail: t, partition: t.Partition, store: s, counts: cmp.Or(config.counts, &counts{}),
 		successWrites: rate.NewLimiter(successWritesPerSecond, successWritesPerSecond),
 		couriers:      map[string]*courier{}, active: map[*courier]struct{}{},
 	}
@@ -128,6 +130,10 @@ func (d *Dispatcher) Run(ctx context.Context) error {
 	for pause := saveEvery; ; {
 		select {
 		case <-ctx.Done():
+			if errors.Is(context.Cause(ctx), broker.ErrLeaseLost) {
+				d.drain(0)
+				return nil
+			}
 			d.drain(drainFor)
 			return d.save(context.WithoutCancel(ctx))
 		case <-time.After(pause):

@@ -246,7 +246,10 @@ func (f *fixture) publish(subjects ...string) (ids []string) {
 var consumer = authz.Caller{Party: "forwarder"}
 
 func (f *fixture) service() *Service {
-	return &Service{Registry: f.config.Registry, Dispatchers: []*Dispatcher{nil, f.Dispatcher}}
+	s := NewService(f.config.Registry)
+	s.holders = []*holder{nil, s.newHolder(nil)}
+	s.holders[1].dispatcher.Store(f.Dispatcher)
+	return s
 }
 
 // status is that of subscription "sub".

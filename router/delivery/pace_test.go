@@ -197,7 +197,7 @@ func TestOneBadNotificationDoesNotSinkItsBatchAgain(t *testing.T) {
 	f.failed(1)
 	f.clock.Move(72 * time.Hour)
 	f.eventually("the retries", func() bool { return f.settled("sub") })
-	dead := must(f.service().DeadLetters(consumer, "sub", wire.Paging{})).Items
+	dead := must(f.service().DeadLetters(t.Context(), consumer, "sub", wire.Paging{})).Items
 	if len(f.got("sub")) != 9 || f.attempts != 11 || len(dead) != 1 || !strings.HasPrefix(dead[0].ID, "bad") {
 		t.Errorf("%d attempts delivered %d, and left %+v", f.attempts, len(f.got("sub")), dead)
 	}

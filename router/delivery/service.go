@@ -15,39 +15,60 @@ import (
 	"github.com/bdi-router/bdi-router/subscriptions"
 )
 
-// lagPatience is how long a status call counts a backlog.
-const lagPatience = 250 * time.Millisecond
+const (
+	// lagPatience is how long a status call counts a backlog, and
+	// holderPatience how long it waits for the node that delivers.
+	lagPatience    = 250 * time.Millisecond
+	holderPatience = 2 * time.Second
+)
 
 // Service holds the use cases by which parties look after deliveries.
 type Service struct {
-	Registry    *registry.Registry
-	Dispatchers []*Dispatcher // by partition
+	Registry *registry.Registry
 
+	holders []*holder // by partition
+	counts  *counts
 	managed bool
 }
 
-// courier returns the courier of a subscription in which a party has a role.
-func (s *Service) courier(caller authz.Caller, id string, role registry.Role) (*courier, error) {
+// NewService returns one without partitions; see Add.
+func NewService(r *registry.Registry) *Service { return &Service{Registry: r, counts: &counts{}} }
+
+// holder returns that of a subscription that pushes, and in which a party has a role.
+func (s *Service) holder(caller authz.Caller, id string, role registry.Role) (*holder, error) {
 	sub, err := s.Registry.Subscription(caller.Party, id, role)
 	if err != nil && (!s.managed || sub == nil) {
 		return nil, err
 	}
-	if c := s.Dispatchers[sub.Partition].courier(id); c != nil {
-		return c, nil
+	if sub.Sink.Type == wire.Pull || s.Registry.Access(id) == nil {
+		return nil, notPushed(sub)
 	}
-	if sub.Sink.Type == wire.Pull {
-		return nil, problem.Conflict.New("subscription %s has a pull sink, so nothing is pushed; read its notifications with ?after=", id)
+	return s.holders[sub.Partition], nil
+}
+
+func notPushed(sub *subscriptions.Subscription) error {
+	switch {
+	case sub == nil:
+		return registry.Permit(nil, "", registry.Either)
+	case sub.Sink.Type == wire.Pull:
+		return problem.Conflict.New("subscription %s has a pull sink, so nothing is pushed; read its notifications with ?after=", sub.ID)
 	}
-	return nil, problem.Conflict.New("subscription %s is %s, so nothing is pushed", id, sub.Status())
+	return problem.Conflict.New("subscription %s is %s, so nothing is pushed", sub.ID, sub.Status())
 }
 
 // Health returns how a subscription's pushes fare, or nil if it has none.
 func (s *Service) Health(ctx context.Context, caller authz.Caller, id string) *wire.Delivery {
-	c, err := s.courier(caller, id, registry.Either)
+	h, err := s.holder(caller, id, registry.Either)
 	if err != nil {
 		return nil
 	}
-	return c.measure(ctx, caller.Party)
+	ctx, cancel := context.WithTimeout(ctx, holderPatience)
+	defer cancel()
+	health, err := h.health(ctx, about[struct{}]{ID: id, Party: caller.Party})
+	if err != nil && problem.KindOf(err) >= problem.Internal {
+		return &wire.Delivery{LagIsPartial: true, Waiting: "delivery is moving to another of the router's nodes"}
+	}
+	return health
 }
 
 // Drained reports whether a subscription pushes, and has nothing left to push.
@@ -57,12 +78,8 @@ func (s *Service) Drained(ctx context.Context, id string) bool {
 	if access == nil {
 		return false
 	}
-	c := s.Dispatchers[access.Partition].courier(id)
-	if c == nil {
-		return false
-	}
-	health := c.measure(ctx, access.Owner)
-	return health.Lag == 0 && health.Replays == 0 && !health.LagIsPartial
+	health := s.Managed().Health(ctx, authz.Caller{Party: access.Owner}, id)
+	return health != nil && health.Lag == 0 && health.Replays == 0 && !health.LagIsPartial
 }
 
 // measure is health with the backlog in the log counted, as far as a party may know it.
@@ -118,11 +135,15 @@ func (c *courier) health(tail uint64) (h *wire.Delivery, access *subscriptions.A
 }
 
 // DeadLetters lists the notifications whose retries ran out, the oldest first.
-func (s *Service) DeadLetters(caller authz.Caller, id string, paging wire.Paging) (wire.List[wire.DeadLetter], error) {
-	c, err := s.courier(caller, id, registry.Either)
+func (s *Service) DeadLetters(ctx context.Context, caller authz.Caller, id string, paging wire.Paging) (wire.List[wire.DeadLetter], error) {
+	h, err := s.holder(caller, id, registry.Either)
 	if err != nil {
 		return wire.List[wire.DeadLetter]{}, err
 	}
+	return h.deadLetters(ctx, about[wire.Paging]{ID: id, In: paging})
+}
+
+func (c *courier) deadLetters(paging wire.Paging) wire.List[wire.DeadLetter] {
 	c.mu.Lock()
 	c.pruneDead()
 	dead := slices.Clone(c.dead)
@@ -136,20 +157,16 @@ func (s *Service) DeadLetters(caller authz.Caller, id string, paging wire.Paging
 				return
 			}
 		}
-	}), nil
+	})
 }
 
 // Redrive sends dead letters again, each with its retries anew.
 func (s *Service) Redrive(ctx context.Context, caller authz.Caller, id string, in wire.Redrive) (wire.Redriven, error) {
-	c, err := s.courier(caller, id, registry.Consumer)
+	h, err := s.holder(caller, id, registry.Consumer)
 	if err != nil {
 		return wire.Redriven{}, err
 	}
-	n, err := c.redrive(in.IDs)
-	if err != nil {
-		return wire.Redriven{}, err
-	}
-	return wire.Redriven{Redriven: n}, c.save(context.WithoutCancel(ctx))
+	return h.redrive(ctx, about[wire.Redrive]{ID: id, In: in})
 }
 
 func (c *courier) redrive(ids []string) (int, error) {
@@ -184,18 +201,11 @@ func (c *courier) redrive(ids []string) (int, error) {
 
 // Replay pushes again what the grant shows from a time or cursor up to now.
 func (s *Service) Replay(ctx context.Context, caller authz.Caller, id string, in wire.Replay) error {
-	c, err := s.courier(caller, id, registry.Consumer)
-	if err != nil {
-		return err
+	h, err := s.holder(caller, id, registry.Consumer)
+	if err == nil {
+		_, err = h.replay(ctx, about[wire.Replay]{ID: id, In: in})
 	}
-	after, err := c.partition.Locate(ctx, "from", in.From)
-	if err != nil {
-		return err
-	}
-	if err := c.replay(after, c.tail.Position()); err != nil {
-		return err
-	}
-	return c.save(context.WithoutCancel(ctx))
+	return err
 }
 
 func (c *courier) replay(after, tail uint64) error {

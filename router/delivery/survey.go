@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/bdi-router/bdi-router/router/eventlog"
@@ -29,7 +30,10 @@ type Backlog struct {
 	Age           time.Duration // since the oldest that waits was stored
 }
 
-// Survey is how all pushes fare.
+// counts outlast a dispatcher.
+type counts struct{ retries, buried atomic.Uint64 }
+
+// Survey is how all pushes from this node fare.
 type Survey struct {
 	Backlogs     [conditions]Backlog
 	OpenBreakers int
@@ -42,19 +46,19 @@ type Survey struct {
 // Survey looks at each courier in memory, and reads one entry of the log for
 // each partition and condition. It does not count backlogs, which takes a scan.
 func (s *Service) Survey(ctx context.Context) (survey Survey, err error) {
-	for _, d := range s.Dispatchers {
-		if err := d.survey(ctx, &survey); err != nil {
-			return survey, err
+	survey.Retries, survey.Buried = s.counts.retries.Load(), s.counts.buried.Load()
+	for _, h := range s.holders {
+		if d := h.dispatcher.Load(); d != nil && err == nil {
+			err = d.survey(ctx, &survey)
 		}
 	}
-	return survey, nil
+	return survey, err
 }
 
 // nothingWaits stands for the sequence of the oldest entry in an empty backlog.
 const nothingWaits = math.MaxUint64
 
 func (d *Dispatcher) survey(ctx context.Context, s *Survey) error {
-	s.Retries, s.Buried = s.Retries+d.retries.Load(), s.Buried+d.buried.Load()
 	d.mu.Lock()
 	couriers := slices.Collect(maps.Values(d.couriers))
 	d.mu.Unlock()

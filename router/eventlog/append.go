@@ -13,6 +13,9 @@ import (
 	"github.com/bdi-router/bdi-router/subscriptions"
 )
 
+// maxTries is for one group. Each try stores only what the ones before did not.
+const maxTries = 5
+
 // appending is one call of Append.
 type appending struct {
 	entries   []*subscriptions.Entry
@@ -21,6 +24,13 @@ type appending struct {
 	bytes     int
 	routers   bool
 	done      chan error
+}
+
+func newAppending(entries []*subscriptions.Entry, routers bool) *appending {
+	return &appending{
+		entries: entries, frames: make([][]byte, len(entries)), duplicate: make([]bool, len(entries)),
+		routers: routers, done: make(chan error, 1),
+	}
 }
 
 var errStopping = problem.Unavailable.New("the router is stopping; nothing was stored").After(time.Second)
@@ -37,10 +47,7 @@ func WhenQueued(ctx context.Context, queued func()) context.Context {
 // Append stores the records of one publisher, and reports which of them were
 // there already. The router's own records have room beyond the budget.
 func (p *Partition) Append(ctx context.Context, entries []*subscriptions.Entry, routers bool) (duplicate []bool, err error) {
-	a := &appending{
-		entries: entries, frames: make([][]byte, len(entries)), duplicate: make([]bool, len(entries)),
-		routers: routers, done: make(chan error, 1),
-	}
+	a := newAppending(entries, routers)
 	for i, e := range entries {
 		if a.frames[i], err = newFrame(&e.Record); err != nil {
 			return nil, err
@@ -54,13 +61,7 @@ func (p *Partition) Append(ctx context.Context, entries []*subscriptions.Entry, 
 			runtime.Gosched() // a document must not hold light appends up
 		}
 	}
-	if err := p.queue.add(a); err != nil {
-		return nil, err
-	}
-	select {
-	case p.arrived <- struct{}{}:
-	default:
-	}
+	p.enqueue(a)
 	if queued, ok := ctx.Value(queuedKey{}).(func()); ok {
 		queued()
 	}
@@ -76,40 +77,56 @@ func (p *Partition) Append(ctx context.Context, entries []*subscriptions.Entry, 
 	return a.duplicate, err
 }
 
-// write commits groups of appends until ctx ends.
+// enqueue hands appends to the writer, and answers those that it has no room for.
+func (p *Partition) enqueue(appends ...*appending) {
+	for _, a := range appends {
+		if err := p.queue.add(a); err != nil {
+			a.done <- err
+		}
+	}
+	select {
+	case p.arrived <- struct{}{}:
+	default:
+	}
+}
+
+// write has groups of appends committed until ctx ends.
 func (p *Partition) write(ctx context.Context) {
 	defer close(p.stopped)
-	upkeep := time.NewTicker(min(max(p.segmentAge(), 100*time.Millisecond), 5*time.Second))
-	defer upkeep.Stop()
+	finishing := context.WithoutCancel(ctx)
 	for ctx.Err() == nil {
-		next := p.arrived
-		if group := p.queue.takeGroup(); len(group) > 0 {
-			p.store(context.WithoutCancel(ctx), group)
-			next = closed
-		}
-		select {
-		case <-next:
-		case chore := <-p.chores:
-			chore()
-		case <-ctx.Done():
-		case <-upkeep.C:
-			if err := p.upkeep(ctx); err != nil && ctx.Err() == nil {
-				p.log.config.Log.Error("log upkeep failed", "partition", p.Number, "error", err)
+		switch group := p.queue.takeGroup(); {
+		case len(group) == 0:
+			select {
+			case <-p.arrived:
+			case <-ctx.Done():
 			}
+		case p.Duty.Elsewhere() && p.passOn(context.WithValue(finishing, passingOnKey{}, true), group):
+		default:
+			p.store(finishing, group)
 		}
 	}
 }
 
 // store commits a group and answers each of its appends.
 func (p *Partition) store(ctx context.Context, group []*appending) {
+	ctx, cancel := p.log.config.Node.WhileCurrent(ctx)
+	defer cancel()
+	p.writing.Lock()
+	defer p.writing.Unlock()
+	p.forgetErased()
 	refusals := make([]error, len(group))
-	var err error
-	for range 3 {
-		if err = p.try(ctx, group, refusals); !broker.IsStale(err) {
+	err := context.Cause(ctx)
+	for tries := 0; tries < maxTries && ctx.Err() == nil; tries++ {
+		if err = p.try(ctx, group, refusals); !broker.IsStale(err) && !errors.Is(err, broker.ErrUnconfirmed) {
 			break
 		}
-		// The stream has entries that the index lacks, and they may be these.
-		err = errors.Join(err, p.refresh(ctx))
+		// The stream may have entries that the index lacks, and they may be these.
+		last, failure := p.look(ctx)
+		if failure == nil && last == p.End() { // another commit is still on its way
+			failure = broker.Pause(ctx, time.Duration(tries)*newsLag)
+		}
+		err = errors.Join(err, failure, p.catchUp(ctx, last))
 	}
 	if err != nil {
 		p.log.config.Log.Error("a commit failed", "partition", p.Number, "error", err)
@@ -122,7 +139,6 @@ func (p *Partition) store(ctx context.Context, group []*appending) {
 			a.done <- err
 		}
 	}
-	clear(group)
 }
 
 // try commits what is new in a group. An append that does not fit the budget
@@ -166,6 +182,7 @@ func (p *Partition) try(ctx context.Context, group []*appending, refusals []erro
 	if err := p.commit(ctx, end, frames); err != nil {
 		return err
 	}
+	p.tell(frames)
 	p.admit(entries, end+uint64(len(entries)))
 	return nil
 }

@@ -84,7 +84,7 @@ func (p *Partition) unseal(cursor string) (epoch uint32, position uint64, state 
 func (p *Partition) Locate(ctx context.Context, field, text string) (uint64, error) {
 	switch text {
 	case wire.StartNow:
-		return p.End(), nil
+		return p.Latest(ctx)
 	case wire.StartEarliest:
 		return p.Start(), nil
 	}

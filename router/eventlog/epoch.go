@@ -1,13 +1,10 @@
 package eventlog
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 
 	"github.com/go-json-experiment/json"
-	"github.com/nats-io/nats.go/jetstream"
 )
 
 // epochsKey is where a partition's stream has its epochs, in its metadata.
@@ -21,19 +18,6 @@ type epochs struct {
 
 	// Ends has the position up to which each earlier epoch is this one's past.
 	Ends map[uint32]uint64 `json:"ends,omitzero"`
-}
-
-// loadEpochs returns those of a stream, or a first one if it is new, and the
-// metadata that holds them.
-func (l *Log) loadEpochs(ctx context.Context, name string) (e epochs, metadata map[string]string, err error) {
-	stream, err := l.config.Broker.JetStream.Stream(ctx, name)
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		e.Current, err = rand.Uint32(), nil
-	} else if err == nil {
-		err = e.read(stream.CachedInfo().Config.Metadata)
-	}
-	metadata = map[string]string{}
-	return e, metadata, errors.Join(err, e.write(metadata))
 }
 
 func (e *epochs) read(metadata map[string]string) error {

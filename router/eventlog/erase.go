@@ -1,11 +1,8 @@
 package eventlog
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"slices"
-	"sort"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -37,44 +34,39 @@ func (p *Partition) Erase(ctx context.Context, entries []*subscriptions.Entry, o
 	if err := p.noteErasure(ctx, entries); err != nil {
 		return err
 	}
-	// After a crash, what the index has no file for is rebuilt from the stream.
-	touched := func() { p.index.eachSealed(entries, p.index.files.remove) }
-	if err := p.asWriter(touched); err != nil {
-		return err
-	}
-	deleted, err := p.delete(ctx, entries, overwrite)
-	return cmp.Or(err, p.asWriter(func() {
-		p.forget(entries[:deleted])
-		p.index.eachSealed(entries[deleted:], p.index.files.save)
-	}))
+	err = p.delete(ctx, entries, overwrite)
+	p.writing.Lock()
+	defer p.writing.Unlock()
+	p.forgetErased()
+	p.cache.empty()
+	return err
 }
 
-// delete returns how many of the entries it has removed from the stream.
-func (p *Partition) delete(ctx context.Context, entries []*subscriptions.Entry, overwrite bool) (int, error) {
-	stream, err := p.log.config.Broker.JetStream.Stream(ctx, streamName(p.Number))
+func (p *Partition) delete(ctx context.Context, entries []*subscriptions.Entry, overwrite bool) error {
+	stream, err := p.log.config.Broker.Stream(ctx, streamName(p.Number))
 	if err != nil {
-		return 0, err
+		return err
 	}
 	remove := stream.DeleteMsg
 	if overwrite {
 		remove = stream.SecureDeleteMsg
 	}
-	for i, e := range entries {
+	for _, e := range entries {
 		if ctx.Err() != nil {
-			return i, ctx.Err()
+			return ctx.Err()
 		}
 		began := time.Now()
-		if err := remove(context.WithoutCancel(ctx), e.Seq); err != nil {
+		if err := p.log.config.Broker.Insist(context.WithoutCancel(ctx), func(ctx context.Context) error { return remove(ctx, e.Seq) }); err != nil {
 			// It may have expired, or another purge may have come first.
-			if left, _, failure := p.load(ctx, e.Seq, e.Seq); len(left) > 0 || failure != nil {
-				return i, fmt.Errorf("erase entry %d: %w", e.Seq, err)
+			if left, failure := p.loadFrom(ctx, p.log.config.Broker.Copies(stream)[0], e.Seq, e.Seq); len(left.entries) > 0 || failure != nil {
+				return fmt.Errorf("erase entry %d: %w", e.Seq, err)
 			}
 		}
 		if overwrite {
 			time.Sleep(time.Since(began))
 		}
 	}
-	return len(entries), nil
+	return nil
 }
 
 // Cut removes what was stored before a time from every partition but the audit
@@ -114,93 +106,27 @@ func (p *Partition) cut(ctx context.Context, position uint64) error {
 		return err
 	}
 	ctx = context.WithoutCancel(ctx)
-	stream, err := p.log.config.Broker.JetStream.Stream(ctx, streamName(p.Number))
+	stream, err := p.log.config.Broker.Stream(ctx, streamName(p.Number))
 	if err == nil {
-		err = stream.Purge(ctx, jetstream.WithPurgeSequence(position+1))
+		err = p.log.config.Broker.Insist(ctx, func(ctx context.Context) error { return stream.Purge(ctx, jetstream.WithPurgeSequence(position+1)) })
 	}
 	if err != nil {
 		return err
 	}
-	stopped := p.asWriter(func() {
-		p.forget(part)
-		err = p.upkeep(ctx)
-	})
-	return cmp.Or(stopped, err)
-}
-
-// asWriter has the partition's writer do a chore between two commits.
-func (p *Partition) asWriter(chore func()) error {
-	done := make(chan struct{})
-	select {
-	case p.chores <- func() { chore(); close(done) }:
-		<-done
-		return nil
-	case <-p.stopped:
-		return errStopping
-	}
-}
-
-// forget takes entries out of the index and the cache. Only the writer calls it.
-func (p *Partition) forget(entries []*subscriptions.Entry) {
-	p.budget.charge(p.index.subtract(entries), -1)
-	p.index.eachSealed(entries, p.index.files.save)
-	p.cache.empty()
-}
-
-func (c *cache) empty() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.entries, c.order, c.bytes = nil, nil, 0
+	p.writing.Lock()
+	p.forget(tracesOf(part))
+	p.writing.Unlock()
+	return p.upkeep(ctx)
 }
 
 // boundary is the position before the segment that holds the entry after a position.
 func (x *index) boundary(position uint64) uint64 {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
-	if i := sort.Search(len(x.segments), func(i int) bool { return x.segments[i].Last > position }); i < len(x.segments) {
-		return min(x.segments[i].First-1, position)
+	if s := x.holding(position + 1); s != nil {
+		return s.First - 1
 	}
 	return position
-}
-
-// each calls visit for every segment that holds some of the entries, with those.
-func (x *index) each(entries []*subscriptions.Entry, visit func(*segment, []*subscriptions.Entry)) {
-	from := func(seq uint64) int {
-		return sort.Search(len(entries), func(i int) bool { return entries[i].Seq >= seq })
-	}
-	for _, s := range x.segments {
-		if own := entries[from(s.First):from(s.Last+1)]; len(own) > 0 {
-			visit(s, own)
-		}
-	}
-}
-
-func (x *index) eachSealed(entries []*subscriptions.Entry, visit func(*segment)) {
-	x.each(entries, func(s *segment, _ []*subscriptions.Entry) {
-		if !s.open() {
-			visit(s)
-		}
-	})
-}
-
-// subtract forgets the ids and bytes of entries, and returns those bytes by
-// publisher. Their postings stay, and only make a search read a page in vain.
-func (x *index) subtract(entries []*subscriptions.Entry) usage {
-	freed := usage{}
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	x.each(entries, func(s *segment, own []*subscriptions.Entry) {
-		gone := make(map[uint64]bool, len(own))
-		for _, e := range own {
-			bytes := min(int64(e.Size), s.Bytes[e.Publisher])
-			s.Bytes[e.Publisher] -= bytes
-			freed[e.Publisher] += bytes
-			gone[hashID(e)] = true
-			delete(s.ids, hashID(e))
-		}
-		s.IDs = slices.DeleteFunc(s.IDs, func(id uint64) bool { return gone[id] })
-	})
-	return freed
 }
 
 // Room is the number of bytes that other files can take on the log's disk

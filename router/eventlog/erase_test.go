@@ -86,7 +86,11 @@ func TestAHoleThatNobodyErasedIsAGap(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t).withState()
 	all := f.spread(1, 5)
-	if err := f.stream.DeleteMsg(t.Context(), 3); err != nil {
+	stream, err := f.config.Broker.Stream(t.Context(), streamName(f.Number))
+	if err == nil {
+		err = stream.DeleteMsg(t.Context(), 3)
+	}
+	if err != nil {
 		t.Fatal(err)
 	}
 	f.erase(false, all[1])

@@ -9,13 +9,18 @@
 // Read is the one way out, for the tail and for history alike. It gives
 // entries in order of sequence, and says when retention has overtaken the
 // reader. A slow reader holds nobody up.
+//
+// In a cluster any node appends and reads, and each keeps its own index. A node
+// may be a moment behind another; Latest waits that out.
 package eventlog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"path/filepath"
 	"strconv"
 	"sync"
@@ -25,11 +30,13 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/bdi-router/bdi-router/router/broker"
+	"github.com/bdi-router/bdi-router/router/cluster"
 )
 
 // Config sets up a log.
 type Config struct {
 	Broker *broker.Broker
+	Node   *cluster.Node // one that runs alone unless given
 	Log    *slog.Logger
 	Now    func() time.Time
 
@@ -61,6 +68,7 @@ type Log struct {
 	cursors *cursors
 	budget  *budget
 	loading chan struct{} // holds a token for each load under way
+	life    context.Context
 	stop    context.CancelFunc
 	running sync.WaitGroup
 
@@ -71,10 +79,11 @@ type Log struct {
 
 // Open opens or creates the partitions and starts their writers.
 func Open(ctx context.Context, config Config) (*Log, error) {
-	if _, err := config.Broker.JetStream.Stream(ctx, streamName(config.Partitions+1)); !errors.Is(err, jetstream.ErrStreamNotFound) {
+	if _, err := config.Broker.Stream(ctx, streamName(config.Partitions+1)); !errors.Is(err, jetstream.ErrStreamNotFound) {
 		return nil, errors.Join(err, fmt.Errorf("the store has more than %d partitions, and their number can only grow", config.Partitions))
 	}
-	l := &Log{config: config, cursors: newCursors(config.CursorSecret), budget: newBudget(config, config.Budget), loading: make(chan struct{}, maxLoads)}
+	config.Node = cmp.Or(config.Node, &cluster.Node{})
+	l := &Log{config: config, cursors: newCursors(config.CursorSecret), budget: newBudget(config, config.Budget), loading: make(chan struct{}, broker.MaxFetches)}
 	l.erasing = semaphore.NewWeighted(1)
 	for number := range config.Partitions + 1 {
 		p, err := l.openPartition(ctx, number)
@@ -83,9 +92,10 @@ func Open(ctx context.Context, config Config) (*Log, error) {
 		}
 		l.Partitions = append(l.Partitions, p)
 	}
-	ctx, l.stop = context.WithCancel(context.WithoutCancel(ctx))
+	l.life, l.stop = context.WithCancel(context.WithoutCancel(ctx))
 	for _, p := range l.Partitions {
-		l.running.Go(func() { p.write(ctx) })
+		l.running.Go(func() { p.write(l.life) })
+		l.running.Go(func() { p.keepUp(l.life) })
 	}
 	return l, nil
 }
@@ -106,12 +116,12 @@ func (l *Log) openPartition(ctx context.Context, number int) (*Partition, error)
 	if number == AuditPartition {
 		retention, budget = l.config.AuditRetention, newBudget(l.config, l.config.AuditBudget)
 	}
-	epochs, metadata, err := l.loadEpochs(ctx, streamName(number))
-	if err != nil {
+	metadata := map[string]string{} // of a new stream
+	if err := (&epochs{Current: rand.Uint32()}).write(metadata); err != nil {
 		return nil, err
 	}
-	stream, err := l.config.Broker.JetStream.CreateOrUpdateStream(ctx, jetstream.StreamConfig{
-		Name: streamName(number), Subjects: []string{subject}, Storage: jetstream.FileStorage,
+	stream, err := l.config.Broker.EnsureStream(ctx, jetstream.StreamConfig{
+		Name: streamName(number), Subjects: []string{subject},
 		MaxAge: retention, Discard: jetstream.DiscardNew,
 		AllowAtomicPublish: true, AllowDirect: true, Metadata: metadata,
 	})
@@ -119,9 +129,13 @@ func (l *Log) openPartition(ctx context.Context, number int) (*Partition, error)
 		return nil, err
 	}
 	p := &Partition{
-		Number: number, log: l, stream: stream, subject: subject, retention: retention, budget: budget, epochs: epochs,
-		arrived: make(chan struct{}, 1), stopped: make(chan struct{}), grown: make(chan struct{}), chores: make(chan func()),
+		Number: number, log: l, subject: subject, retention: retention, budget: budget,
+		arrived: make(chan struct{}, 1), stopped: make(chan struct{}), grown: make(chan struct{}),
 	}
+	if err := p.epochs.read(stream.CachedInfo().Config.Metadata); err != nil {
+		return nil, err
+	}
+	p.joinNodes(l.config.Node)
 	state := stream.CachedInfo().State
 	if state.Lost != nil && len(state.Lost.Msgs) > 0 {
 		l.config.Log.Error("the store is damaged: notifications were lost", "partition", number, "lost", len(state.Lost.Msgs))

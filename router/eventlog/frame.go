@@ -34,6 +34,14 @@ func stamp(frame []byte, e *subscriptions.Entry) {
 }
 
 func (p *Partition) readFrame(frame []byte) (*subscriptions.Entry, error) {
+	e, err := decodeFrame(frame)
+	if err == nil {
+		e.Cursor = p.Cursor(e.Seq, nil)
+	}
+	return e, err
+}
+
+func decodeFrame(frame []byte) (*subscriptions.Entry, error) {
 	if len(frame) <= frameHead {
 		return nil, errors.New("a stored message is too short to be a record")
 	}
@@ -45,7 +53,6 @@ func (p *Partition) readFrame(frame []byte) (*subscriptions.Entry, error) {
 	if err := e.Decode(frame[frameHead:]); err != nil {
 		return nil, fmt.Errorf("decode record %d: %w", e.Seq, err)
 	}
-	e.Cursor = p.Cursor(e.Seq, nil)
 	e.FindKeys()
 	return e, nil
 }

@@ -3,6 +3,7 @@ package eventlog
 import (
 	"context"
 	"crypto/rand"
+	"slices"
 	"sync"
 	"time"
 
@@ -15,9 +16,9 @@ import (
 // erasure is the stored record of entries that were erased on purpose. Without
 // it, the holes that they leave could not be told from damage.
 type erasure struct {
-	Partition int         `json:"partition"`
-	At        time.Time   `json:"at"`
-	Runs      [][2]uint64 `json:"runs"` // of sequences, first and last
+	Partition int       `json:"partition"`
+	At        time.Time `json:"at"`
+	traces
 }
 
 // cut is the stored record of the latest time before which the log was cut.
@@ -39,6 +40,7 @@ func (l *Log) CutBefore() time.Time {
 type holes struct {
 	mu  sync.RWMutex
 	set avl.SequenceSet
+	new []traces // that the index has yet to forget
 }
 
 // Declare adds the log's tables to the state. Call it before that is loaded.
@@ -50,9 +52,29 @@ func (l *Log) Declare(state *broker.State) {
 			l.Partitions[before.Partition].holes.change(before, func(set *avl.SequenceSet, seq uint64) { set.Delete(seq) })
 		}
 		if after != nil {
-			l.Partitions[after.Partition].holes.change(after, (*avl.SequenceSet).Insert)
+			l.Partitions[after.Partition].holes.add(after)
 		}
 	})
+}
+
+func (h *holes) add(e *erasure) {
+	h.change(e, (*avl.SequenceSet).Insert)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.new = append(h.new, e.traces)
+}
+
+// takeNew returns, once, each erasure that lies before a position.
+func (h *holes) takeNew(position uint64) (taken []traces) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.new = slices.DeleteFunc(h.new, func(t traces) bool {
+		if t.last() <= position {
+			taken = append(taken, t)
+		}
+		return t.last() <= position
+	})
+	return taken
 }
 
 func (h *holes) change(e *erasure, apply func(*avl.SequenceSet, uint64)) {
@@ -96,14 +118,7 @@ func (p *Partition) Erased(seq uint64) bool { return p.holes.cover(seq-1, seq) }
 
 // noteErasure stores that entries are about to be erased.
 func (p *Partition) noteErasure(ctx context.Context, entries []*subscriptions.Entry) error {
-	noted := &erasure{Partition: p.Number, At: p.log.config.Now()}
-	for _, e := range entries {
-		if last := len(noted.Runs) - 1; last >= 0 && noted.Runs[last][1]+1 == e.Seq {
-			noted.Runs[last][1] = e.Seq
-		} else {
-			noted.Runs = append(noted.Runs, [2]uint64{e.Seq, e.Seq})
-		}
-	}
+	noted := &erasure{Partition: p.Number, At: p.log.config.Now(), traces: tracesOf(entries)}
 	_, err := p.log.erasures.Update(ctx, rand.Text(), func(*erasure) (*erasure, error) { return noted, nil })
 	return err
 }
@@ -112,7 +127,7 @@ func (p *Partition) noteErasure(ctx context.Context, entries []*subscriptions.En
 func (l *Log) ForgetErasures(ctx context.Context) error {
 	for key, e := range l.erasures.From("") {
 		p := l.Partitions[e.Partition]
-		if e.Runs[len(e.Runs)-1][1] <= p.Start() && l.config.Now().Sub(e.At) > p.retention {
+		if e.last() <= p.Start() && l.config.Now().Sub(e.At) > p.retention {
 			if err := l.erasures.Delete(ctx, key); err != nil {
 				return err
 			}

@@ -17,7 +17,7 @@ import (
 
 // indexVersion changes with the form of a segment or of epcis.Key, and so has
 // the index rebuilt.
-const indexVersion = 1
+const indexVersion = 2
 
 // indexFiles saves sealed segments, so that a restart need not read the whole
 // log. The files are not synced: whatever is missing, damaged or from another

@@ -7,8 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
-
+	"github.com/bdi-router/bdi-router/router/broker"
+	"github.com/bdi-router/bdi-router/router/cluster"
 	"github.com/bdi-router/bdi-router/subscriptions"
 )
 
@@ -17,8 +17,10 @@ import (
 type Partition struct {
 	Number int
 
+	// Duty is held by the node that commits to the partition.
+	Duty *cluster.Duty
+
 	log       *Log
-	stream    jetstream.Stream
 	subject   string
 	retention time.Duration
 	budget    *budget
@@ -26,14 +28,17 @@ type Partition struct {
 	cache     cache
 	epochs    epochs
 	holes     holes
-	queue     queue
+	nodes
+	queue queue
 
 	first atomic.Uint64 // the oldest sequence that retention has left
 	end   atomic.Uint64 // the newest sequence that is synced and indexed
 
 	arrived chan struct{} // signals a waiting append
-	chores  chan func()   // see asWriter
 	stopped chan struct{}
+
+	// writing is held to change the index: through a commit, or in following others'.
+	writing sync.Mutex
 
 	mu    sync.Mutex
 	grown chan struct{} // closed and replaced when end grows
@@ -42,7 +47,7 @@ type Partition struct {
 // Start is the position before the oldest entry.
 func (p *Partition) Start() uint64 { return p.first.Load() - 1 }
 
-// End is the position after the newest entry.
+// End is the position after the newest entry that this node has.
 func (p *Partition) End() uint64 { return p.end.Load() }
 
 // Beyond returns a channel that is closed once there is an entry after a position.
@@ -62,7 +67,7 @@ var closed = func() chan struct{} {
 }()
 
 // admit makes entries that are on disk known to readers, up to a new end.
-// Only the writer calls it.
+// The caller holds writing.
 func (p *Partition) admit(entries []*subscriptions.Entry, end uint64) {
 	p.budget.charge(p.index.add(entries, p.segmentAge()), 1)
 	p.cache.add(entries)
@@ -83,26 +88,56 @@ func (p *Partition) upkeep(ctx context.Context) error {
 	return p.refresh(ctx)
 }
 
-// refresh learns from the stream what has expired, and indexes what the
-// writer has not seen stored: the tail after a restart, or a commit whose
-// answer was lost. Only the writer calls it.
+// refresh learns from the stream what has expired, and indexes what this node
+// has not seen stored: the tail after a restart, or a commit of which word was lost.
 func (p *Partition) refresh(ctx context.Context) error {
-	info, err := p.stream.Info(ctx)
+	last, err := p.look(ctx)
 	if err != nil {
-		return fmt.Errorf("look at the stream: %w", err)
+		return err
 	}
-	p.expireBefore(info.State.FirstSeq)
-	for last := info.State.LastSeq; p.End() < last; {
+	p.writing.Lock()
+	defer p.writing.Unlock()
+	if err := p.catchUp(ctx, last); err != nil {
+		return err
+	}
+	p.forgetErased()
+	for _, s := range p.index.dropBefore(p.first.Load()) {
+		p.budget.charge(s.Bytes, -1)
+	}
+	return nil
+}
+
+// look returns the stream's last sequence, and notes its first.
+func (p *Partition) look(ctx context.Context) (uint64, error) {
+	stream, err := p.log.config.Broker.Stream(ctx, streamName(p.Number))
+	if err != nil {
+		return 0, fmt.Errorf("look at the stream: %w", err)
+	}
+	p.expireBefore(stream.CachedInfo().State.FirstSeq)
+	return stream.CachedInfo().State.LastSeq, nil
+}
+
+// catchUp indexes the stream up to a sequence. The caller holds writing.
+func (p *Partition) catchUp(ctx context.Context, last uint64) error {
+	for p.End() < last {
 		entries, reached, err := p.load(ctx, p.End()+1, min(last, max(p.End(), p.Start())+maxRun))
 		if err != nil {
 			return err
 		}
 		p.admit(entries, reached)
 	}
-	for _, s := range p.index.dropBefore(p.first.Load()) {
-		p.budget.charge(s.Bytes, -1)
-	}
 	return nil
+}
+
+// keepUp does the upkeep until ctx ends.
+func (p *Partition) keepUp(ctx context.Context) {
+	for broker.Pause(ctx, min(max(p.segmentAge(), 100*time.Millisecond), 5*time.Second)) == nil {
+		current, cancel := p.log.config.Node.WhileCurrent(ctx)
+		if err := p.upkeep(current); err != nil && current.Err() == nil {
+			p.log.config.Log.Error("log upkeep failed", "partition", p.Number, "error", err)
+		}
+		cancel()
+	}
 }
 
 func (p *Partition) expireBefore(first uint64) {

@@ -3,22 +3,19 @@ package eventlog
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"math"
 	"sort"
 	"time"
 
-	"github.com/bdi-router/bdi-router/router/broker"
 	"github.com/bdi-router/bdi-router/subscriptions"
 )
 
 const (
-	// One load from the stream stops at these sizes.
-	maxRun      = 512
-	maxRunBytes = 2 << 20
+	// maxRun is the most entries in one load from the stream.
+	maxRun = 512
 
-	// maxLoads is how many readers load at once. The broker closes a connection
-	// on which four of the largest messages wait, and commits use the same one.
-	maxLoads = 3
+	// ToLatest, as a query's Until, asks for all that has been answered on any node.
+	ToLatest = math.MaxUint64
 )
 
 // Query selects entries after one position, up to and including another.
@@ -73,6 +70,11 @@ type Reach struct {
 // Read calls visit for each entry of a query, until visit returns false.
 func (p *Partition) Read(ctx context.Context, q Query, visit func(*subscriptions.Entry) bool) (Reach, error) {
 	reach := Reach{Position: q.After}
+	if q.Until > p.End() {
+		if _, err := p.Latest(ctx); err != nil {
+			return reach, err
+		}
+	}
 	until := min(q.Until, p.End())
 	search := p.index.search(q)
 	for reach.Position < until {
@@ -112,9 +114,9 @@ func (p *Partition) Entry(ctx context.Context, seq uint64) (entry *subscriptions
 
 // Before returns the position before the first entry stored at or after a time.
 func (p *Partition) Before(ctx context.Context, t time.Time) (uint64, error) {
-	var failure error
+	end, failure := p.Latest(ctx)
 	start := p.Start()
-	n := sort.Search(int(max(p.End(), start)-start), func(i int) bool {
+	n := sort.Search(int(max(end, start)-start), func(i int) bool {
 		e, err := p.Entry(ctx, start+uint64(i)+1)
 		if e == nil && err == nil { // a hole goes with the entry that follows it
 			_, err = p.Read(ctx, Query{After: start + uint64(i), Until: p.End()}, func(next *subscriptions.Entry) bool {
@@ -149,61 +151,4 @@ func (p *Partition) fetch(ctx context.Context, from, to uint64) ([]*subscription
 	entries, reached, err := p.load(ctx, from, to)
 	p.cache.add(entries)
 	return entries, reached, err
-}
-
-// load is fetch from the stream itself.
-func (p *Partition) load(ctx context.Context, from, to uint64) (entries []*subscriptions.Entry, reached uint64, err error) {
-	ctx, cancel := context.WithTimeout(ctx, broker.Timeout)
-	defer cancel()
-	conn := p.log.config.Broker.Conn
-	replies, err := conn.SubscribeSync(conn.NewInbox())
-	if err != nil {
-		return nil, 0, err
-	}
-	defer func() { _ = replies.Unsubscribe() }() // fails only once the connection is closed
-	if err := replies.SetPendingLimits(-1, -1); err != nil {
-		return nil, 0, err
-	}
-	request := fmt.Appendf(nil, `{"seq":%d,"batch":%d,"max_bytes":%d,"no_hdr":true}`, from, min(to-from+1, maxRun), maxRunBytes)
-	if err := conn.PublishRequest("$JS.API.DIRECT.GET."+streamName(p.Number), replies.Subject, request); err != nil {
-		return nil, 0, err
-	}
-	for {
-		msg, err := replies.NextMsgWithContext(ctx)
-		if err != nil {
-			return nil, 0, fmt.Errorf("read the log: %w", err)
-		}
-		switch status := msg.Header.Get("Status"); {
-		case status == "204" && len(entries) > 0: // the end of the batch
-			return entries, entries[len(entries)-1].Seq, nil
-		case status == "404":
-			return nil, to, p.confirmGone(ctx, from, to)
-		case status != "":
-			return nil, 0, fmt.Errorf("read the log: status %s %s", status, msg.Header.Get("Description"))
-		}
-		e, err := p.readFrame(msg.Data)
-		if err != nil {
-			return nil, 0, err
-		}
-		if e.Seq > to {
-			return entries, to, nil
-		}
-		entries = append(entries, e)
-	}
-}
-
-// confirmGone tells entries that have expired, were erased, or that damage has cut
-// from the end, from a store that cannot read. JetStream answers "not found" to all.
-func (p *Partition) confirmGone(ctx context.Context, from, to uint64) error {
-	stream, err := p.log.config.Broker.JetStream.Stream(ctx, streamName(p.Number))
-	if err != nil {
-		return fmt.Errorf("read the log: %w", err)
-	}
-	if p.expireBefore(stream.CachedInfo().State.FirstSeq); p.holes.cover(max(p.Start(), from-1), to) {
-		return nil
-	}
-	if last, err := stream.GetLastMsgForSubject(ctx, p.subject); err == nil && last.Sequence < from {
-		return nil
-	}
-	return fmt.Errorf("read the log: partition %d cannot give the entries from %d to %d", p.Number, from, to)
 }

@@ -63,6 +63,9 @@ type segment struct {
 	IDs       []uint64
 	forgotten bool
 
+	// Dropped has a bit for each sequence that was erased, from First on; nil if none was.
+	Dropped []uint64
+
 	// Only while open:
 	ids    map[uint64]struct{}
 	onPage map[posting]struct{}
@@ -100,6 +103,9 @@ func (s *segment) add(e *subscriptions.Entry) {
 			post(identifierTerm(e.Owner, key))
 		}
 	}
+	for missing := s.Last + 1; missing < e.Seq; missing++ {
+		s.drop(missing)
+	}
 	s.ids[hashID(e)] = struct{}{}
 	s.Last, s.Newest, s.size = e.Seq, e.Stored, s.size+e.Size
 	s.Bytes[e.Account()] += int64(e.Size)
@@ -109,7 +115,7 @@ func (s *segment) page(seq uint64) uint32 { return uint32((seq - s.First) / page
 
 // sealed returns the segment's final form. It only reads the segment.
 func (s *segment) sealed() *segment {
-	final := &segment{First: s.First, Last: s.Last, Oldest: s.Oldest, Newest: s.Newest, Bytes: s.Bytes, Follows: s.Follows}
+	final := &segment{First: s.First, Last: s.Last, Oldest: s.Oldest, Newest: s.Newest, Bytes: s.Bytes, Follows: s.Follows, Dropped: s.Dropped}
 	final.Postings, final.IDs = slices.Clone(s.Postings), make([]uint64, 0, len(s.ids))
 	for id := range s.ids {
 		final.IDs = append(final.IDs, id)

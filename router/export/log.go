@@ -33,7 +33,7 @@ func (x *Exporter) SignedLog(ctx context.Context, caller authz.Caller, owner, na
 	partition := x.Log.Partitions[channel.Partition]
 	return func(out io.Writer) error {
 		log, began := signedlog.NewWriter(out), partition.Start()
-		q := eventlog.For(access, began, partition.End())
+		q := eventlog.For(access, began, eventlog.ToLatest)
 		q.Channel = name
 		gap, err := x.each(ctx, access, q, func(e *subscriptions.Entry, view *subscriptions.View) error {
 			if access.ID != "" && !x.mayFetch(x.Registry.Subscriptions.Get(access.ID)) {

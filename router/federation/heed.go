@@ -25,7 +25,7 @@ func (s *Service) takeIn(ctx context.Context, p *peer, standing wire.Standing) (
 	case sub != nil && (sub.Mirror == nil || sub.Mirror.Peer != p.Name):
 		err = problem.Forbidden.New("the subscription is not that router's")
 	case sub != nil && !sub.Ended():
-		return s.update(ctx, sub.ID, func(sub *subscriptions.Subscription) (bool, error) { return s.heed(sub, standing), nil })
+		return s.update(ctx, sub.ID, func(sub *subscriptions.Subscription) (bool, error) { return s.heedLatest(ctx, sub, standing) })
 	case endings[standing.Status] != "" || sub != nil && sub.Cancelled:
 	case !subscriptionID.MatchString(standing.ID) || authz.CheckParty(standing.Consumer) != nil:
 		err = problem.Invalid.New("its id or consumer is not valid")
@@ -42,6 +42,13 @@ func (s *Service) takeIn(ctx context.Context, p *peer, standing wire.Standing) (
 		return nil
 	}
 	return err
+}
+
+// heedLatest is heed, once this node has all that the mirror was given: a grant
+// that widens must not cover what came before.
+func (s *Service) heedLatest(ctx context.Context, sub *subscriptions.Subscription, standing wire.Standing) (bool, error) {
+	_, err := s.config.EventLog.Partitions[sub.Partition].Latest(ctx)
+	return err == nil && s.heed(sub, standing), err
 }
 
 // invite gives a consumer an invitation that was made on a peer.

@@ -63,7 +63,7 @@ func (s *Service) dropOldRepeats(ctx context.Context, sub *subscriptions.Subscri
 		held[relayed.Notification.ID] = false
 	}
 	partition := s.config.EventLog.Partitions[sub.Partition]
-	q := eventlog.Query{After: sub.Mirror.Recent, Until: partition.End(), Owner: sub.Owner, Channel: sub.Channel}
+	q := eventlog.Query{After: sub.Mirror.Recent, Until: eventlog.ToLatest, Owner: sub.Owner, Channel: sub.Channel}
 	_, err := partition.Read(ctx, q, func(e *subscriptions.Entry) bool {
 		if _, sent := held[e.ID]; sent && e.ChannelID == sub.ChannelID {
 			held[e.ID] = true

@@ -44,7 +44,7 @@ func (c *contact) failed(cause error) (news bool) {
 }
 
 // Resume holds the mirrors whose peers are silent or no longer trusted. Call it
-// once the state is loaded, before delivery starts.
+// before each Run.
 func (s *Service) Resume(ctx context.Context) error {
 	for _, p := range s.peers {
 		last, err := s.saveHearing(ctx, p, func(*hearing) bool { return false })

@@ -44,7 +44,10 @@ func (s *Service) tellAtOnce(ctx context.Context, id string) error {
 	}
 	return s.update(ctx, id, func(sub *subscriptions.Subscription) (bool, error) {
 		// If the poll was quicker, it may have brought later news too.
-		return sub.Untold() && s.heed(sub, standing), nil
+		if !sub.Untold() {
+			return false, nil
+		}
+		return s.heedLatest(ctx, sub, standing)
 	})
 }
 

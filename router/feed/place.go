@@ -35,6 +35,9 @@ type state struct {
 // locate finds the reader's place from what it gave as after.
 func (g *reading) locate(ctx context.Context, access *subscriptions.Access) (err error) {
 	g.partition = g.Tails[access.Partition].Partition
+	if _, err := g.partition.Latest(ctx); err != nil {
+		return err
+	}
 	position, carried, ok := g.partition.Open(g.after)
 	if _, err := binary.Decode(carried, binary.BigEndian, &g.place.state); ok && err == nil {
 		if restoredSince, _ := g.partition.Age(g.after); restoredSince {

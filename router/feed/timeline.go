@@ -57,7 +57,11 @@ func (r *Reader) Timeline(ctx context.Context, caller authz.Caller, q wire.Timel
 			break
 		}
 		partition := r.Tails[s.partition].Partition
-		query := eventlog.Query{Until: partition.End(), Owner: s.owner, Channel: s.channel, Keys: []string{key}, Keyed: key != ""}
+		end, err := partition.Latest(ctx)
+		if err != nil {
+			return line, err
+		}
+		query := eventlog.Query{Until: end, Owner: s.owner, Channel: s.channel, Keys: []string{key}, Keyed: key != ""}
 		rest, err := partition.ReadBack(ctx, query, deadline, func(e *subscriptions.Entry) bool {
 			if key != "" && !slices.Contains(e.Keys, key) {
 				return true

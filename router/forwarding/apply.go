@@ -205,7 +205,11 @@ func (s *Service) store(ctx context.Context, c change) error {
 		c.new.ChangedAt = s.now()
 		for i, from := range c.new.Sources {
 			if _, known := cmp.Or(c.old, &rule{}).has(from); known || c.new.Spec.Start == wire.StartNow {
-				c.new.Sources[i].Position = s.config.EventLog.Partitions[from.Partition].End()
+				end, err := s.config.EventLog.Partitions[from.Partition].Latest(ctx)
+				if err != nil {
+					return err
+				}
+				c.new.Sources[i].Position = end
 			}
 		}
 	}

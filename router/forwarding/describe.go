@@ -115,7 +115,7 @@ func (s *Service) Activity(caller authz.Caller, name string) (wire.List[wire.Act
 }
 
 // DeadLetters lists what a rule's destinations have not taken, the oldest first.
-func (s *Service) DeadLetters(caller authz.Caller, name string, paging wire.Paging) (list wire.List[wire.RuleDeadLetter], err error) {
+func (s *Service) DeadLetters(ctx context.Context, caller authz.Caller, name string, paging wire.Paging) (list wire.List[wire.RuleDeadLetter], err error) {
 	r, err := s.find(caller, name)
 	if err != nil {
 		return list, err
@@ -125,7 +125,10 @@ func (s *Service) DeadLetters(caller authz.Caller, name string, paging wire.Pagi
 	for _, l := range s.legs.Rows(r.key()) {
 		to := r.destinationByID(l.Leg.Destination)
 		for page, taken := (wire.Paging{Limit: 1000}), 0; to != nil && taken <= wire.PageSize(paging.Limit); {
-			letters, _ := s.config.Delivery().DeadLetters(caller, l.ID, page) // a leg that has ended has none
+			letters, err := s.config.Delivery().DeadLetters(ctx, caller, l.ID, page)
+			if err != nil && problem.KindOf(err) >= problem.Internal { // otherwise the leg has ended, and has none
+				return list, err
+			}
 			for _, letter := range letters.Items {
 				if key := fmt.Sprintf("%020d %s %s", letter.At.UnixNano(), letter.ID, l.ID); key >= first {
 					found[key], taken = wire.RuleDeadLetter{DeadLetter: letter, Destination: to.Name}, taken+1

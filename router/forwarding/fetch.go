@@ -37,6 +37,7 @@ func streamName(s *wire.StreamSource) string {
 // fetchers are those of one rule.
 type fetchers struct {
 	streams []wire.RuleSource
+	life    context.Context
 	stop    context.CancelFunc
 	running sync.WaitGroup
 }
@@ -50,18 +51,19 @@ func (s *Service) keepFetching(key string, r *rule) {
 	}
 	if known, ok := s.fetchers.Load(key); ok {
 		old := known.(*fetchers)
-		if same(old.streams, streams) {
+		if same(old.streams, streams) && old.life.Err() == nil {
 			return
 		}
 		old.stop()
 		old.running.Wait()
 		s.fetchers.Delete(key)
 	}
-	if len(streams) == 0 {
+	life := s.life.Load()
+	if len(streams) == 0 || life == nil || (*life).Err() != nil { // the next Run starts them
 		return
 	}
-	ctx, stop := context.WithCancel(s.life)
-	all := &fetchers{streams: streams, stop: stop}
+	ctx, stop := context.WithCancel(*life)
+	all := &fetchers{streams: streams, life: ctx, stop: stop}
 	for _, given := range streams {
 		f := &fetcher{service: s, rule: r, journal: s.journal(key), name: streamName(given.JetStream), from: given.JetStream, channel: given.Channel}
 		all.running.Go(func() { f.run(ctx) })

@@ -9,18 +9,20 @@
 // one and the others heals at the next start.
 //
 // A destination that is away uses up no attempts. Counters and the activity
-// log are in memory.
+// log are in memory, on every node.
 package forwarding
 
 import (
 	"context"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/bdi-router/bdi-router/authz"
 	"github.com/bdi-router/bdi-router/router/audit"
 	"github.com/bdi-router/bdi-router/router/broker"
+	"github.com/bdi-router/bdi-router/router/cluster"
 	"github.com/bdi-router/bdi-router/router/delivery"
 	"github.com/bdi-router/bdi-router/router/delivery/webhook"
 	"github.com/bdi-router/bdi-router/router/due"
@@ -33,6 +35,7 @@ import (
 // Config sets up the service.
 type Config struct {
 	State     *broker.State
+	Node      *cluster.Node
 	Registry  *registry.Registry
 	EventLog  *eventlog.Log
 	Publisher *publish.Publisher
@@ -70,8 +73,8 @@ type Service struct {
 	journals sync.Map // of *journal, by rule
 	fetchers sync.Map // of *fetchers, by rule
 
-	life     context.Context // of the fetchers
-	end      context.CancelFunc
+	share    func(noted)                     // with the journals of every node
+	life     atomic.Pointer[context.Context] // of the latest Run, and its fetchers
 	fetching sync.WaitGroup
 }
 
@@ -81,10 +84,13 @@ func New(config Config) *Service {
 		config: config, registry: config.Registry,
 		rules: broker.NewTable[rule](config.State, "rule"), healing: due.NewAgenda(config.Due, config.Log),
 	}
-	s.life, s.end = context.WithCancel(context.Background())
+	s.share = cluster.Share(config.Node, "activity", s.takeNote)
 	s.byParty = broker.GroupBy(s.rules, func(r *rule) string { return r.Party })
 	s.legs = broker.GroupBy(s.registry.Subscriptions, ruleOf)
-	s.rules.Observe(func(key string, _, _ *rule) { s.healing.Plan(key, s.now()) })
+	s.rules.Observe(func(key string, _, r *rule) {
+		s.healing.Plan(key, s.now())
+		s.tidyJournal(key, r)
+	})
 	s.registry.Subscriptions.Observe(func(_ string, before, after *subscriptions.Subscription) {
 		if before == nil && after.Leg != nil {
 			s.healing.Plan(ruleOf(after), s.now())
@@ -95,8 +101,11 @@ func New(config Config) *Service {
 
 // Run keeps legs in step with their rules and fetches from outside streams, until ctx ends.
 func (s *Service) Run(ctx context.Context) {
+	s.life.Store(&ctx)
+	for key := range s.rules.From("") {
+		s.healing.Plan(key, s.now())
+	}
 	s.healing.Run(ctx, s.heal)
-	s.end()
 	s.fetching.Wait()
 }
 

@@ -32,7 +32,8 @@ const (
 
 // journal is a rule's counters and activity log.
 type journal struct {
-	now func() time.Time
+	service *Service
+	rule    string
 
 	mu       sync.Mutex
 	activity []wire.Activity // the oldest first
@@ -45,7 +46,7 @@ type counter struct{ what, source, destination string }
 func (s *Service) journal(key string) *journal {
 	j, ok := s.journals.Load(key)
 	if !ok {
-		j, _ = s.journals.LoadOrStore(key, &journal{now: s.now, counts: map[counter]int64{}, trouble: map[string]string{}})
+		j, _ = s.journals.LoadOrStore(key, &journal{service: s, rule: key, counts: map[counter]int64{}, trouble: map[string]string{}})
 	}
 	return j.(*journal)
 }
@@ -66,10 +67,24 @@ func (s *Service) tidyJournal(key string, r *rule) {
 	})
 }
 
-// note counts something that happened. In the log it joins an entry that says
-// the same, so that a busy destination does not push out what is rare.
+// noted is something that a rule did, on any node.
+type noted struct {
+	Rule     string
+	Activity wire.Activity
+}
+
 func (j *journal) note(a wire.Activity) {
-	a.At = j.now()
+	a.At = j.service.now()
+	j.service.share(noted{j.rule, a})
+}
+
+// takeNote counts what happened. In the log it joins an entry that says the
+// same, so that a busy destination does not push out what is rare.
+func (s *Service) takeNote(n noted) {
+	if s.rules.Get(n.Rule) == nil {
+		return
+	}
+	j, a := s.journal(n.Rule), n.Activity
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.counts[counter{a.What, a.Source, a.Destination}] += a.Count

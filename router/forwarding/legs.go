@@ -67,7 +67,6 @@ func (s *Service) reconcile(ctx context.Context, key string, revive bool) error 
 	err := s.registry.Subscriptions.UpdateAll(ctx, slices.Sorted(maps.Keys(wanted)), func(id string, old *leg) (*leg, error) {
 		return adjust(old, wanted[id], revive), nil
 	})
-	s.tidyJournal(key, r)
 	return err
 }
 

@@ -102,7 +102,7 @@ func (c *toChannel) recall(since time.Time) ([]uint64, error) {
 		return nil, err
 	}
 	var copies []uint64
-	query := eventlog.Query{After: after, Until: partition.End(), Owner: c.to.Owner, Channel: c.to.Channel}
+	query := eventlog.Query{After: after, Until: eventlog.ToLatest, Owner: c.to.Owner, Channel: c.to.Channel}
 	if _, err := partition.Read(c.life, query, func(e *subscriptions.Entry) bool {
 		if e.Origin != "" && e.Publisher == c.party {
 			copies = append(copies, xxhash.Sum64String(e.ID))

@@ -82,11 +82,12 @@ func (c *callbacks) ensure(ctx context.Context, j *job) error {
 	if err != nil {
 		return err
 	}
-	return c.config.Manage(ctx, &subscriptions.Subscription{
+	_, err = c.config.Manage(ctx, &subscriptions.Subscription{
 		ID: id, Owner: j.Party, Channel: channels.Jobs, ManagedBy: manager, Purpose: "callbacks on " + subject,
 		Sink:    wire.Sink{Type: CallbackSink, Subject: subject},
 		Filters: []wire.Filter{{EPCIS: map[string]jsontext.Value{"MATCH_epcClass": class}}},
 	})
+	return err
 }
 
 func (c *callbacks) tidyLater(id string) { c.tidying.Plan(id, c.config.Due.Now().Add(tidyEvery)) }

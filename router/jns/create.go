@@ -17,6 +17,9 @@ func OverNATS(ctx context.Context) context.Context {
 	return context.WithValue(ctx, overNATSKey{}, true)
 }
 
+// IsOverNATS reports whether a context comes from OverNATS.
+func IsOverNATS(ctx context.Context) bool { return ctx.Value(overNATSKey{}) != nil }
+
 // Create makes a job, or replaces the one with its Id and the recurring one
 // with its Name. A repeat changes nothing.
 func (s *Service) Create(ctx context.Context, caller authz.Caller, in wire.NewJob) (wire.Job, error) {
@@ -24,7 +27,7 @@ func (s *Service) Create(ctx context.Context, caller authz.Caller, in wire.NewJo
 	if err != nil {
 		return wire.Job{}, err
 	}
-	wanted := &job{Party: caller.Party, Terms: terms, OverNATS: ctx.Value(overNATSKey{}) != nil}
+	wanted := &job{Party: caller.Party, Terms: terms, OverNATS: IsOverNATS(ctx)}
 	defer s.parties.Take(caller.Party)()
 	defer s.jobs.Take(wanted.key())()
 	namesakes := s.namesakes(wanted)

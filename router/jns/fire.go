@@ -101,7 +101,7 @@ func (s *Service) deal(ctx context.Context, j *job, now time.Time) error {
 // horizon is the time before which a job's due times are missed.
 func (s *Service) horizon(j *job, now time.Time) time.Time {
 	horizon := now.Add(-grace)
-	for _, back := range [...]time.Time{s.started, j.ResumedAt} {
+	for _, back := range [...]time.Time{s.opened, j.ResumedAt} {
 		if back.After(horizon) && !back.After(now) { // the clock may have been set back
 			horizon = back
 		}

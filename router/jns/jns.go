@@ -14,6 +14,7 @@ package jns
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"sync"
 	"time"
@@ -46,7 +47,7 @@ type Config struct {
 
 	// Manage stores a subscription of a party's to its own channel, and Drained
 	// reports whether one has nothing left to push.
-	Manage  func(context.Context, *subscriptions.Subscription) error
+	Manage  func(context.Context, *subscriptions.Subscription) (*subscriptions.Subscription, error)
 	Drained func(ctx context.Context, id string) bool
 
 	KeepDone time.Duration // how long a job that has fired its one time is remembered
@@ -75,12 +76,14 @@ type Service struct {
 
 	planning sync.Mutex // held from reading a job to setting its deadline
 	firings  *due.Agenda
-	started  time.Time // of Run
+	opened   time.Time // when this process began; due times before it were missed
+	started  time.Time // of the latest Run
 }
 
 // New returns the service. Call it before the state is loaded.
 func New(config Config) *Service {
 	s := &Service{config: config, firings: due.NewAgenda(config.Due, config.Log), refusals: newRefusals(config)}
+	s.opened = s.now()
 	s.store = newStore(config, &s.jobs)
 	s.byName = broker.GroupBy(s.store.table, (*job).nameKey)
 	s.quotas = newQuotas(config, s.store.table)
@@ -100,6 +103,9 @@ func New(config Config) *Service {
 // a compare-and-set or a publish with a key, so it does no harm when it is done twice.
 func (s *Service) Run(ctx context.Context) {
 	s.started = s.now()
+	for key := range s.store.table.From("") { // an earlier Run may have left some that were due
+		s.plan(key, time.Time{})
+	}
 	var running sync.WaitGroup
 	running.Go(func() { s.store.run(ctx) })
 	running.Go(func() { s.callbacks.run(ctx) })
@@ -108,7 +114,9 @@ func (s *Service) Run(ctx context.Context) {
 	s.firings.Run(ctx, lanes.add)
 	lanes.running.Wait()
 	running.Wait()
-	s.store.flush(context.WithoutCancel(ctx))
+	if !errors.Is(context.Cause(ctx), broker.ErrLeaseLost) {
+		s.store.flush(context.WithoutCancel(ctx))
+	}
 }
 
 func (s *Service) now() time.Time { return s.config.Due.Now().UTC() }

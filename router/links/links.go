@@ -1,5 +1,5 @@
 // Package links keeps the router's connection in the NATS account of each
-// party that is connected. What arrives on a link was sent by its party, and
+// party that is connected, or that this node sends to on another. What arrives on a link was sent by its party, and
 // what is sent on it reaches that party alone.
 package links
 
@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -31,8 +32,9 @@ type Links struct {
 }
 
 type link struct {
-	conn *nats.Conn
-	idle bool // the party was away at the last sweep; guarded by its turn
+	conn   *nats.Conn
+	served bool        // the door listens on it; guarded by its party's turn
+	idle   atomic.Bool // the party was away at the last sweep, and has not been reached since
 }
 
 // New returns an empty set.
@@ -52,37 +54,58 @@ func (l *Links) Conn(party string) *nats.Conn {
 	return nil
 }
 
-// Ensure opens a party's link if it has none, and has serve subscribe on it.
-func (l *Links) Ensure(party string, serve func(*nats.Conn) error) error {
-	defer l.turns.Take(party)()
-	if open := l.get(party); open != nil {
-		open.idle = false
+// Reach is Conn, but opens a link to a party that listens on a subject on another node.
+func (l *Links) Reach(party, subject string) *nats.Conn {
+	open := l.get(party)
+	if open == nil && l.broker.Clustered() && l.broker.Listening(party, subject) {
+		defer l.turns.Take(party)()
+		open, _ = l.ensure(party) // without it, the party is taken for absent
+	}
+	if open == nil {
 		return nil
 	}
-	conn, err := l.broker.Link(party)
+	if l.broker.Clustered() && open.idle.Load() && l.broker.Listening(party, subject) {
+		open.idle.Store(false)
+	}
+	return open.conn
+}
+
+// Ensure opens a party's link if it has none, and has serve subscribe on it once.
+func (l *Links) Ensure(party string, serve func(*nats.Conn) error) error {
+	defer l.turns.Take(party)()
+	open, err := l.ensure(party)
 	if err != nil {
 		return err
 	}
-	if err = serve(conn); err == nil {
-		err = conn.Flush()
+	if open.idle.Store(false); open.served {
+		return nil
 	}
-	if err == nil {
-		err = l.add(party, conn)
+	if err = serve(open.conn); err == nil {
+		err = open.conn.Flush()
 	}
-	if err != nil {
-		conn.Close()
+	if open.served = err == nil; err != nil {
+		l.close(party, open)
 	}
 	return err
 }
 
-func (l *Links) add(party string, conn *nats.Conn) error {
+// ensure needs the party's turn.
+func (l *Links) ensure(party string) (*link, error) {
+	if open := l.get(party); open != nil {
+		return open, nil
+	}
+	conn, err := l.broker.Link(party)
+	if err != nil {
+		return nil, err
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.stopped {
-		return errors.New("the router is stopping")
+		conn.Close()
+		return nil, errors.New("the router is stopping")
 	}
 	l.open[party] = &link{conn: conn}
-	return nil
+	return l.open[party], nil
 }
 
 // Run closes the links of parties that have left, and all of them when ctx ends.
@@ -111,11 +134,18 @@ func (l *Links) sweep(stopping bool) {
 func (l *Links) closeIfLeft(party string, stopping bool) {
 	defer l.turns.Take(party)()
 	open := l.get(party)
-	wasIdle := open.idle
-	if open.idle = l.broker.Clients(party) <= 1; !stopping && (!wasIdle || !open.idle) {
+	if open == nil {
+		return
+	}
+	away := l.broker.Clients(party) <= 1
+	if wasIdle := open.idle.Swap(away); !stopping && (!wasIdle || !away) {
 		return
 	}
 	_ = open.conn.FlushTimeout(time.Second) // the last answers; a caller that misses one asks again
+	l.close(party, open)
+}
+
+func (l *Links) close(party string, open *link) {
 	open.conn.Close()
 	l.mu.Lock()
 	defer l.mu.Unlock()

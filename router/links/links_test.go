@@ -45,12 +45,11 @@ func TestNoLinkOpensAfterTheStop(t *testing.T) {
 	b, _ := brokertest.Start(t, t.TempDir())
 	l := New(b)
 	l.sweep(true)
-	var opened *nats.Conn
-	err := l.Ensure("terminal", func(conn *nats.Conn) error {
-		opened = conn
+	err := l.Ensure("terminal", func(*nats.Conn) error {
+		t.Error("the link was served")
 		return nil
 	})
-	if err == nil || !opened.IsClosed() {
-		t.Errorf("got %v, and the link is %s", err, opened.Status())
+	if err == nil || l.Conn("terminal") != nil {
+		t.Errorf("got %v, and a link", err)
 	}
 }

@@ -39,8 +39,8 @@ type chunks struct {
 }
 
 func openChunks(ctx context.Context, b *broker.Broker, log *slog.Logger) (*chunks, error) {
-	stream, err := b.JetStream.CreateOrUpdateStream(ctx, jetstream.StreamConfig{
-		Name: FileStream, Subjects: []string{everyFile}, Storage: jetstream.FileStorage, AllowDirect: true, AllowMsgTTL: true,
+	stream, err := b.EnsureStream(ctx, jetstream.StreamConfig{
+		Name: FileStream, Subjects: []string{everyFile}, AllowDirect: true, AllowMsgTTL: true,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("open the files of operations: %w", err)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/bdi-router/bdi-router/api/wire"
 	"github.com/bdi-router/bdi-router/channels"
@@ -94,14 +95,27 @@ func (d *draft) foresee(entries []*subscriptions.Entry) error {
 // create adds the entries' missing channels, and those between them and their
 // nearest ancestor.
 func (d *draft) create(ctx context.Context, entries []*subscriptions.Entry) error {
-	r := d.config.Registry
-	defer r.Owners.Take(d.Owner)()
-	if top := r.Tree.Resolve(d.Owner, d.Channel); top.Channel == nil && !top.AutoCreate {
-		return registry.NoChannel(d.Owner, d.Channel)
+	g := growth{Owner: d.Owner, Top: d.Channel}
+	for _, e := range entries {
+		g.Names = append(g.Names, e.Channel)
 	}
-	names := make([]string, len(entries))
-	for i, e := range entries {
-		names[i] = e.Channel
+	slices.Sort(g.Names)
+	g.Names = slices.Compact(g.Names)
+	_, err := d.grow(ctx, g)
+	return err
+}
+
+// growth is the channels that a publish on Top needs.
+type growth struct {
+	Owner, Top string
+	Names      []string
+}
+
+func (p *Publisher) growHere(ctx context.Context, g growth) (none struct{}, err error) {
+	r := p.config.Registry
+	defer r.Owners.Take(g.Owner)()
+	if top := r.Tree.Resolve(g.Owner, g.Top); top.Channel == nil && !top.AutoCreate {
+		return none, registry.NoChannel(g.Owner, g.Top)
 	}
-	return r.Grow(ctx, d.Owner, names...)
+	return none, r.Grow(ctx, g.Owner, g.Names...)
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/bdi-router/bdi-router/authz"
 	"github.com/bdi-router/bdi-router/channels"
 	"github.com/bdi-router/bdi-router/epcis/notification"
+	"github.com/bdi-router/bdi-router/router/cluster"
 	"github.com/bdi-router/bdi-router/router/eventlog"
 	"github.com/bdi-router/bdi-router/router/registry"
 )
@@ -38,6 +39,9 @@ type Config struct {
 	MaxEvents      int // in one request
 	MaxIdentifiers int // in one event
 
+	// Approval is the duty whose holder creates channels.
+	Approval *cluster.Duty
+
 	Trace Tracer // nil unless spans are exported
 }
 
@@ -51,11 +55,14 @@ type Publisher struct {
 
 	config Config
 	macs   sync.Pool
+	grow   func(context.Context, growth) (struct{}, error)
 }
 
 // New returns a publisher.
 func New(config Config) *Publisher {
-	return &Publisher{config: config, macs: sync.Pool{New: func() any { return hmac.New(sha256.New, config.IDSecret[:]) }}}
+	p := &Publisher{config: config, macs: sync.Pool{New: func() any { return hmac.New(sha256.New, config.IDSecret[:]) }}}
+	p.grow = cluster.Offer(config.Approval, "grow", p.growHere)
+	return p
 }
 
 // Publication is events for one channel, with what their request says of them all.

@@ -54,7 +54,7 @@ func (d *draft) findStored(eventID string) (found *notification.Record, err erro
 		return nil, nil
 	}
 	partition := d.config.Log.Partitions[d.top.Partition]
-	q := eventlog.Query{Until: partition.End(), Owner: d.Owner, Channel: d.Channel, EventID: eventID}
+	q := eventlog.Query{Until: eventlog.ToLatest, Owner: d.Owner, Channel: d.Channel, EventID: eventID}
 	_, err = partition.Read(context.Background(), q, func(e *subscriptions.Entry) bool {
 		addressed := e.Channel
 		if e.NamedAfter != "" {

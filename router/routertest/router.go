@@ -4,7 +4,6 @@ package routertest
 
 import (
 	"bytes"
-	"io"
 	"log/slog"
 	"net/netip"
 	"sync"
@@ -29,12 +28,17 @@ type Router struct {
 // defaults, but for free ports, loopback sinks and whatever change sets.
 func Start(t testing.TB, change ...func(*router.Config)) *Router {
 	t.Helper()
+	r := newRouter(t)
+	r.Restart(change...)
+	return r
+}
+
+func newRouter(t testing.TB) *Router {
 	r := &Router{t: t, Config: router.Defaults(), Clock: &duetest.Clock{}, log: &Output{}}
 	c := &r.Config
 	c.Data, c.Listen, c.NATSListen = t.TempDir(), "127.0.0.1:0", "127.0.0.1:0"
 	c.AllowSinks = []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}
 	c.Clock, c.Log = r.Clock, slog.New(slog.NewTextHandler(r.log, &slog.HandlerOptions{Level: slog.LevelDebug}))
-	r.Restart(change...)
 	t.Cleanup(func() {
 		if r.Shutdown(); t.Failed() {
 			t.Logf("the router's log ends:\n%s", r.Log()[max(0, len(r.Log())-4000):])
@@ -62,11 +66,16 @@ func (r *Router) Restart(change ...func(*router.Config)) {
 	for _, apply := range change {
 		apply(&r.Config)
 	}
-	started, err := router.Start(r.t.Context(), r.Config, io.Discard)
-	if err != nil {
+	if err := r.Try(r.t.Context()); err != nil {
 		r.t.Fatalf("start the router: %v", err)
 	}
-	r.Router, r.Config.Listen = started, started.Address.String()
+}
+
+func (r *Router) address() string {
+	if r.Config.Clustered() {
+		return "http://" + r.Address.String()
+	}
+	return r.URL
 }
 
 // Log is all that the router has logged, at every level.
@@ -84,7 +93,7 @@ func (r *Router) party(id string, operator bool) *Party {
 	if err != nil {
 		r.t.Fatal(err)
 	}
-	return &Party{T: r.t, ID: id, URL: r.URL, Token: token}
+	return &Party{T: r.t, ID: id, URL: r.address(), Token: token}
 }
 
 // Output collects text, and may be read while it is written.

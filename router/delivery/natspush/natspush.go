@@ -22,6 +22,8 @@ import (
 type Config struct {
 	// Conn returns the router's connection in a party's account, or nil.
 	Conn func(party string) *nats.Conn
+	// Reach is Conn, and opens one if the party listens on a subject elsewhere.
+	Reach func(party, subject string) *nats.Conn
 	// Listening reports whether a party has a subscriber on a subject.
 	Listening func(party, subject string) bool
 	Timeout   time.Duration
@@ -63,7 +65,7 @@ var (
 func (p *pusher) Send(batch []*subscriptions.View) sink.Outcome {
 	p.sending.RLock()
 	defer p.sending.RUnlock()
-	conn := p.Conn(p.party)
+	conn := p.Reach(p.party, p.subject)
 	if conn == nil || p.closed.Err() != nil {
 		return absent
 	}

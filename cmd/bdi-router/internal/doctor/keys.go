@@ -22,7 +22,7 @@ func checkStoreKey(c router.Config) []Finding {
 	const check = "store key"
 	keys, err := c.EncryptionKeys()
 	if err == nil {
-		err = keys.Check(c.Data)
+		err = keys.Check(datadir.Store(c.Data, c.Clustered()))
 	}
 	switch {
 	case err != nil:

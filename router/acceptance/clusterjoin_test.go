@@ -1,0 +1,88 @@
+package acceptance
+
+import (
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/bdi-router/bdi-router/router"
+	"github.com/bdi-router/bdi-router/router/routertest"
+)
+
+func TestANodeThatDoesNotBelongStopsWithTheCause(t *testing.T) {
+	nodes := startCluster(t, 3)
+	other := routertest.Start(t)
+	other.Shutdown()
+	wrongSecret := filepath.Join(t.TempDir(), "secret")
+	if err := os.WriteFile(wrongSecret, []byte(strings.Repeat("x", 40)), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	last := nodes[2]
+	last.Shutdown()
+	sound := last.Config
+	for cause, change := range map[string]func(*router.Config){
+		"has another cluster secret":          func(c *router.Config) { c.ClusterSecretFile = wrongSecret },
+		"another node is named node0 too":     func(c *router.Config) { c.Data, c.Node = t.TempDir(), "node0" },
+		"the two are different routers":       func(c *router.Config) { c.Data = other.Config.Data },
+		"is that of node node2":               func(c *router.Config) { c.Node = "node3" },
+		"--partitions is 4 here, and 3":       func(c *router.Config) { c.Partitions = 4 },
+		"--public-url is https://new.example": func(c *router.Config) { c.PublicURL = "https://new.example" },
+		"start it with --cluster":             func(c *router.Config) { c.Cluster = router.Cluster{} },
+		"three or more different":             func(c *router.Config) { c.Nodes = c.Nodes[:2] },
+		"needs --public-url":                  func(c *router.Config) { c.PublicURL = "" },
+	} {
+		last.Config = sound
+		change(&last.Config)
+		if err := last.Try(t.Context()); err == nil || !strings.Contains(err.Error(), cause) {
+			t.Fatalf("want %q, got %v", cause, err)
+		}
+	}
+	last.Config = sound
+	last.Restart()
+	awaitSharing(t, nodes...)
+	other.Restart() // its store was left alone
+}
+
+func TestARouterGrowsIntoAClusterByBackupAndRestore(t *testing.T) {
+	r, sink := routertest.Start(t), routertest.NewSink(t)
+	owner, consumer := r.Party("owner"), r.Party("consumer")
+	owner.Channel("cargo")
+	sub := consumer.Granted(owner, "cargo", sink.JSON())
+	owner.Publish("cargo", routertest.Document(routertest.Event("unloading", "first"), routertest.Event("unloading", "second")))
+	sink.Await(2)
+	before := consumer.Read(sub.ID, "").Items
+	consumer.Settled(sub.ID)
+	r.Restart() // which saves all progress
+	archive := takeBackup(t, r)
+	r.Shutdown()
+
+	nodes := routertest.Nodes(t, 3)
+	nodes[2].Config.Data = restoredFolder(t, archive)
+	routertest.StartAll(nodes...)
+	owner.Via(nodes[0]).Publish("cargo", routertest.Event("unloading", "third"))
+	if held := consumer.Via(nodes[1]).Read(sub.ID, "").Items; len(held) != 0 {
+		t.Errorf("%d were shown before the grant was confirmed", len(held))
+	}
+	owner.Via(nodes[1]).Call("POST /v1/restore/confirm", "{}").Must(http.StatusOK)
+	if got := sink.Await(3); got[2].Subject != "third" {
+		t.Errorf("the sink got %s", got[2].Subject)
+	}
+
+	// The node that brought the data is no longer needed for it.
+	nodes[2].Shutdown()
+	nodes[0].Restart()
+	awaitSharing(t, nodes[:2]...)
+	if rest := consumer.Via(nodes[0]).Read(sub.ID, "after="+before[0].Cursor).Items; len(rest) != 2 || rest[0].ID != before[1].ID {
+		t.Errorf("the old cursor gave %+v", rest)
+	}
+
+	// And the way back.
+	alone := routertest.Start(t, func(c *router.Config) { c.Data, c.Partitions = restoredFolder(t, takeBackup(t, nodes[1])), 3 })
+	t.Cleanup(alone.Shutdown) // before the folder goes
+	owner.Via(alone).Call("POST /v1/restore/confirm", "{}").Must(http.StatusOK)
+	if all := consumer.Via(alone).Read(sub.ID, "").Items; len(all) != 3 {
+		t.Errorf("a cluster's backup gave %d", len(all))
+	}
+}

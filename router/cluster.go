@@ -1,0 +1,148 @@
+package router
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"regexp"
+	"slices"
+
+	"github.com/bdi-router/bdi-router/api"
+	"github.com/bdi-router/bdi-router/router/broker"
+	"github.com/bdi-router/bdi-router/router/cluster"
+	"github.com/bdi-router/bdi-router/router/cluster/muster"
+	"github.com/bdi-router/bdi-router/router/datadir"
+)
+
+// Cluster makes the router one node of several.
+type Cluster struct {
+	Nodes             []string `name:"cluster" placeholder:"HOST:PORT" help:"The cluster address of every node, this one included; three or more."`
+	Node              string   `placeholder:"NAME" help:"This node's name, which is the host's unless given."`
+	ClusterListen     string   `default:":6222" help:"Where to take the other nodes' connections, which always use TLS."`
+	ClusterSecretFile string   `placeholder:"FILE" help:"The secret that admits a node, the same on each."`
+}
+
+// Clustered reports whether the router is to be a node of a cluster.
+func (c Cluster) Clustered() bool { return len(c.Nodes) > 0 }
+
+var nodeName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$`)
+
+func (c *Config) checkCluster() (err error) {
+	if c.Node == "" {
+		c.Node, _ = os.Hostname() // without one, a node is refused below
+	}
+	if !c.Clustered() {
+		if c.ClusterSecretFile != "" {
+			return errors.New("--cluster-secret-file is given without --cluster; list every node's address in that")
+		}
+		return nil
+	}
+	refuse := func(wrong bool, message string) {
+		if wrong {
+			err = errors.Join(err, errors.New(message))
+		}
+	}
+	refuse(len(slices.Compact(slices.Sorted(slices.Values(c.Nodes)))) < max(len(c.Nodes), broker.Replicas), "--cluster must list three or more different addresses, this node's too")
+	for _, address := range c.Nodes {
+		host, port, bad := net.SplitHostPort(address)
+		refuse(bad != nil || host == "" || port == "", fmt.Sprintf("--cluster: %q is not a host and a port, such as node1.example:6222", address))
+	}
+	listen, bad := net.ResolveTCPAddr("tcp", c.ClusterListen)
+	refuse(bad != nil || listen.Port == 0, "--cluster-listen must be an address with a port, such as :6222")
+	refuse(!nodeName.MatchString(c.Node), "--node must be a name of letters, digits, dots, hyphens and underscores")
+	refuse(c.PublicURL == "", "a cluster needs --public-url, the same on each node: it is in every notification")
+	refuse(c.ClusterSecretFile == "", "a cluster needs --cluster-secret-file; make one with `openssl rand -hex 32`, and give each node the same")
+	if _, bad := broker.ReadKey(c.ClusterSecretFile); bad != nil {
+		err = errors.Join(err, fmt.Errorf("--cluster-secret-file: %w", bad))
+	}
+	return err
+}
+
+// meetNodes runs before the broker starts. It returns nil for a router that runs alone.
+func (w *wiring) meetNodes(ctx context.Context) (*broker.Cluster, error) {
+	c := w.config
+	joinedAs, err := w.dir.Node()
+	switch {
+	case err != nil:
+		return nil, err
+	case !c.Clustered() && (joinedAs != "" || w.dir.Joining()):
+		return nil, fmt.Errorf("the data folder %s is a node's; start it with --cluster. To run alone, restore a backup", w.dir.Path())
+	case !c.Clustered():
+		return nil, nil
+	case joinedAs != "" && joinedAs != c.Node:
+		return nil, fmt.Errorf("the data folder %s is that of node %s; start it with --node %s", w.dir.Path(), joinedAs, joinedAs)
+	}
+	w.card = muster.Card{Name: c.Node, Standing: muster.Seed, Keys: w.dir.Fingerprint(), Partitions: c.Partitions, URL: c.PublicURL}
+	if joinedAs != "" {
+		w.card.Standing = muster.Member
+	} else if w.dir.Joining() {
+		w.card.Standing, w.card.Keys = muster.Empty, ""
+	}
+	secret, badSecret := broker.ReadKey(c.ClusterSecretFile)
+	listen, badListen := net.ResolveTCPAddr("tcp", c.ClusterListen)
+	if err := cmp.Or(badSecret, badListen, os.MkdirAll(datadir.Store(w.dir.Path(), true), 0o700)); err != nil {
+		return nil, err
+	}
+	w.muster, err = muster.Call(ctx, muster.Config{Card: w.card, Secret: secret, Listen: c.ClusterListen, Addresses: c.Nodes, Log: c.Log})
+	if err != nil {
+		return nil, err
+	}
+	return &broker.Cluster{Node: c.Node, Listen: listen, Addresses: c.Nodes, Own: w.muster.Own, TLS: w.muster.Routes()}, nil
+}
+
+// becomeMember runs once the broker has started, before anything uses the router's identity.
+func (w *wiring) becomeMember(ctx context.Context) (err error) {
+	switch {
+	case w.muster == nil:
+		return nil
+	case w.card.Standing == muster.Seed:
+		err = w.Broker.Seed(ctx, w.dir.Path())
+	case w.card.Standing == muster.Empty && !w.muster.Founder:
+		err = cluster.TakeIdentity(ctx, w.Broker, w.dir)
+	}
+	if err == nil {
+		err = w.dir.Join(w.config.Node)
+	}
+	if err != nil {
+		return err
+	}
+	return cmp.Or(w.muster.Joined(w.dir.Fingerprint()), cluster.LendIdentity(w.Broker, w.dir))
+}
+
+// declareNode runs once the state is open.
+func (w *wiring) declareNode() {
+	c := w.config
+	w.Node = cluster.New(cluster.Config{
+		Broker: w.Broker, State: w.state, Log: c.Log, Name: c.Node, Size: len(c.Nodes), Version: c.Version,
+		Disk: func() (used, free int64) {
+			notifications, audit := w.eventLog.Usage()
+			return notifications.Stored + audit.Stored, w.eventLog.Room()
+		},
+	})
+	w.Duties = api.Duties{Approval: w.Node.Duty("approval"), Jobs: w.Node.Duty("jobs"), Rules: w.Node.Duty("rules")}
+}
+
+// joinNodes runs once the state is loaded, and every call between nodes is offered.
+func (w *wiring) joinNodes(ctx context.Context) error {
+	leave, err := w.Node.Join(ctx)
+	w.onStop(leave)
+	return err
+}
+
+// takeDuties begins the background work that is this node's.
+func (w *wiring) takeDuties(context.Context) error {
+	life, stop := context.WithCancel(context.Background())
+	wait, err := w.Node.Run(life)
+	if err != nil {
+		stop()
+		return err
+	}
+	w.runPart(func(ctx context.Context) error {
+		context.AfterFunc(ctx, stop)
+		return wait()
+	})
+	return nil
+}

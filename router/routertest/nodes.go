@@ -1,0 +1,91 @@
+package routertest
+
+import (
+	"context"
+	"crypto/rand"
+	"io"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+	"sync"
+	"testing"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/bdi-router/bdi-router/router"
+)
+
+// Nodes returns the nodes of a cluster in this process, with three partitions
+// and one clock. None has started yet; see StartAll.
+func Nodes(t testing.TB, size int) (nodes []*Router) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("a cluster holds elections, which take seconds")
+	}
+	secret := filepath.Join(t.TempDir(), "secret")
+	if err := os.WriteFile(secret, []byte(rand.Text()+rand.Text()), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	var addresses []string
+	for range size {
+		addresses = append(addresses, FreeAddress(t))
+	}
+	for i, address := range addresses {
+		r := newRouter(t)
+		r.Config.Cluster = router.Cluster{Nodes: addresses, Node: "node" + strconv.Itoa(i), ClusterListen: address, ClusterSecretFile: secret}
+		r.Config.PublicURL, r.Config.Partitions = "https://router.example", 3
+		nodes = append(nodes, r)
+		r.Clock, r.Config.Clock = nodes[0].Clock, nodes[0].Clock
+	}
+	// One after the other, the last would wait in vain for a quorum.
+	t.Cleanup(func() {
+		var stopping sync.WaitGroup
+		for _, r := range nodes {
+			stopping.Go(r.Shutdown)
+		}
+		stopping.Wait()
+	})
+	return nodes
+}
+
+// StartAll starts nodes together, as each waits for the others.
+func StartAll(nodes ...*Router) []*Router {
+	t := nodes[0].t
+	t.Helper()
+	starting, ctx := errgroup.WithContext(t.Context())
+	for _, r := range nodes {
+		starting.Go(func() error { return r.Try(ctx) })
+	}
+	if err := starting.Wait(); err != nil {
+		t.Fatalf("start the nodes: %v", err)
+	}
+	return nodes
+}
+
+// Try starts a router that does not run, and returns why it would not.
+func (r *Router) Try(ctx context.Context) error {
+	started, err := router.Start(ctx, r.Config, io.Discard)
+	if err == nil {
+		r.Router, r.Config.Listen = started, started.Address.String()
+	}
+	return err
+}
+
+// Via returns the party as it calls another node.
+func (p *Party) Via(node *Router) *Party {
+	other := *p
+	other.URL = node.address()
+	return &other
+}
+
+// FreeAddress returns one on loopback, for a server that must be known before it listens.
+func FreeAddress(t testing.TB) string {
+	t.Helper()
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	return listener.Addr().String()
+}
