@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -55,7 +56,8 @@ func (p *party) call(method, path, contentType string, body []byte, answer any) 
 	defer fasthttp.ReleaseRequest(request)
 	defer fasthttp.ReleaseResponse(response)
 	request.Header.SetMethod(method)
-	request.Header.SetHost(p.http.Addr)
+	host, _, _ := strings.Cut(p.http.Addr, ",") // the first node of a cluster
+	request.Header.SetHost(host)
 	request.SetRequestURI(path)
 	if p.http.IsTLS {
 		request.URI().SetScheme("https")

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/bdi-router/bdi-router/api/wire"
 )
 
@@ -30,6 +32,7 @@ type rig struct {
 	events *events
 
 	server          *process
+	others          []*process // the further nodes of a cluster
 	owner, consumer *party
 
 	tallies []*tally
@@ -76,11 +79,17 @@ func (r *run) onRouter(ctx context.Context, measure func(*rig) error) error {
 
 // startRouter starts the router, or restarts it on the same folder.
 func (g *rig) startRouter(ctx context.Context) error {
-	args := []string{
-		"serve", "--data", g.dir, "--listen", "127.0.0.1:0", "--nats-listen", "127.0.0.1:0",
-		"--allow-sinks", "127.0.0.0/8", "--log-format", "json",
+	if g.nodes > 0 {
+		return g.startNodes(ctx)
 	}
-	return g.startServer(ctx, g.Router, append(args, strings.Fields(g.RouterArgs)...)...)
+	return g.startServer(ctx, g.Router, g.serveArgs(g.dir)...)
+}
+
+func (g *rig) serveArgs(dir string, more ...string) []string {
+	return slices.Concat([]string{
+		"serve", "--data", dir, "--listen", "127.0.0.1:0", "--nats-listen", "127.0.0.1:0",
+		"--allow-sinks", "127.0.0.0/8", "--log-format", "json",
+	}, more, strings.Fields(g.RouterArgs))
 }
 
 func (g *rig) startServer(ctx context.Context, binary string, args ...string) (err error) {
@@ -90,19 +99,26 @@ func (g *rig) startServer(ctx context.Context, binary string, args ...string) (e
 	if g.server, err = startProcess(ctx, binary, args...); err != nil {
 		return err
 	}
-	g.owner.http, g.consumer.http = newClient(g.server.Listen, nil), newClient(g.server.Listen, nil)
+	g.connect(g.server.Listen)
 	return nil
 }
 
+func (g *rig) connect(address string) {
+	g.owner.http, g.consumer.http = newClient(address, nil), newClient(address, nil)
+}
+
 func (g *rig) stopServer() error {
-	server := g.server
-	if server == nil {
-		return nil
+	var stopping errgroup.Group
+	if g.server != nil {
+		g.owner.http.CloseIdleConnections()
+		g.consumer.http.CloseIdleConnections()
+		stopping.Go(g.server.stop)
 	}
-	g.server = nil
-	g.owner.http.CloseIdleConnections()
-	g.consumer.http.CloseIdleConnections()
-	return server.stop()
+	for _, node := range g.others {
+		stopping.Go(node.stop)
+	}
+	g.server, g.others = nil, nil
+	return stopping.Wait()
 }
 
 func (g *rig) token(ctx context.Context, party string) (string, error) {

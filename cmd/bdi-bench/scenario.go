@@ -36,6 +36,7 @@ var scenarios = []scenario{
 	{"catch-up", catchUpMethod, catchUp},
 	{"forwarding", forwardingMethod, forwarding},
 	{"federation", federationMethod, federation},
+	{"cluster", clusterMethod, cluster},
 	{"bus", busMethod, serviceBus},
 	{"idle", idleMethod, idle},
 	{"jobs", jobsMethod, jobs},
@@ -89,6 +90,7 @@ func (s scenario) repeat(ctx context.Context, o options, progress io.Writer) (*r
 type run struct {
 	options
 	*result
+	nodes int // of each router; zero for one that runs alone
 }
 
 // with returns the run with more flags for serve, which the user's own override.

@@ -35,7 +35,7 @@ type nodes struct {
 
 func (p *Partition) joinNodes(node *cluster.Node) {
 	name := "partition" + strconv.Itoa(p.Number)
-	p.Duty = node.Duty(name)
+	p.Duty, p.queue.replicated = node.Duty(name), !node.Alone()
 	p.Duty.After(p.refresh, func(context.Context) {})
 	p.relay = cluster.Offer(p.Duty, "append", p.takeRelayed)
 	p.askEnd = cluster.Offer(p.Duty, "end", func(context.Context, struct{}) (uint64, error) { return p.End(), nil })

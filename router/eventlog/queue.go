@@ -35,6 +35,8 @@ const (
 // commit, and their commits alternate, so that a light one waits for one heavy
 // commit at most, however many parties send documents.
 type queue struct {
+	replicated bool // a commit then costs a round of Raft, however small it is
+
 	mu    sync.Mutex
 	lines map[string]*line // by party
 	turns [2][]*line       // by the weight of their first append
@@ -115,7 +117,7 @@ func (q *queue) takeGroup() (group []*appending) {
 		kind, most, mostBytes = heavy, MaxGroup/8, maxGroupBytes/8
 	case len(q.turns[heavy]) > 0 && len(q.turns[light]) == 0:
 		kind = heavy
-	case q.last == light && q.fewWait():
+	case q.last == light && !q.replicated && q.fewWait():
 		most = 1
 	}
 	q.last, q.takenAt = kind, time.Now()
