@@ -30,7 +30,7 @@ func (w *wiring) wireConsole(context.Context) error {
 	}
 	w.SignIn = signin.New(w.state, w.Login, c.ConsoleLife)
 	w.ChannelRates = &pulse.Rates{Tree: w.Registry.Tree, Now: w.due.Now}
-	w.Traffic = &pulse.Traffic{Read: w.readTraffic, Clock: c.Clock, Log: c.Log}
+	w.Traffic = &pulse.Traffic{Node: c.Node, Read: w.readTraffic, Clock: c.Clock, Log: c.Log}
 	w.Tester = &delivery.Tester{Registry: w.Registry, Open: w.openSink, Rates: authz.NewRates(testsPerSecond), Router: w.Issuer.ID(), Now: w.due.Now}
 	w.later = append(w.later, w.Traffic.Run)
 	return nil

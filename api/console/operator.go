@@ -31,13 +31,14 @@ func newLink(v *visit) error {
 }
 
 func health(v *visit) (any, error) {
-	var data struct {
-		Plots []plot
-	}
 	traffic, err := call[wire.Traffic](v, "router.traffic", nil, nil)
 	if err != nil {
 		return nil, err
 	}
-	data.Plots = plots(traffic.Samples)
-	return data, nil
+	nodes, err := call[wire.List[wire.Node]](v, "router.nodes", nil, nil)
+	return struct {
+		Nodes []wire.Node
+		Here  string
+		Plots []plot
+	}{nodes.Items, traffic.Node, plots(traffic.Samples)}, err
 }

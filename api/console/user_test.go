@@ -53,10 +53,12 @@ type shown struct {
 	html string
 }
 
-func newUser(t *testing.T, r *routertest.Router) *user {
+func newUser(t *testing.T, r *routertest.Router) *user { return userAt(t, address(r)) }
+
+func userAt(t *testing.T, address string) *user {
 	jar, err := cookiejar.New(nil)
 	check(t, err)
-	return &user{t: t, url: address(r), client: &http.Client{Jar: jar, Transport: &http.Transport{DisableKeepAlives: true}}}
+	return &user{t: t, url: address, client: &http.Client{Jar: jar, Transport: &http.Transport{DisableKeepAlives: true}}}
 }
 
 func signIn(t *testing.T, r *routertest.Router, party string, operator bool) *user {

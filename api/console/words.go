@@ -30,6 +30,7 @@ var words = template.FuncMap{
 	"number":  func(n int) string { return humanize.Comma(int64(n)) },
 	"large":   humanize.Comma,
 	"size":    func(n int64) string { return humanize.IBytes(uint64(max(n, 0))) },
+	"sum":     func(a, b int64) int64 { return a + b },
 	"leaf":    func(name string) string { return name[strings.LastIndexByte(name, '.')+1:] },
 	"in":      func(value any, these ...string) bool { return slices.Contains(these, fmt.Sprint(value)) },
 	"above":   above,

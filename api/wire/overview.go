@@ -66,6 +66,7 @@ type Branch struct {
 
 // Traffic is the last hour of a router, as one node has seen it since it started.
 type Traffic struct {
+	Node    string          `json:"node"`
 	Samples []TrafficSample `json:"samples" doc:"One for every ten seconds, the oldest first."`
 }
 

@@ -24,6 +24,7 @@ type Reading struct {
 
 // Traffic samples the router while Run runs.
 type Traffic struct {
+	Node  string // its name
 	Read  func(context.Context) (Reading, error)
 	Clock due.Clock
 	Log   *slog.Logger
@@ -70,5 +71,5 @@ func (t *Traffic) add(now time.Time, seconds float64, before, after Reading) {
 func (t *Traffic) LastHour() wire.Traffic {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return wire.Traffic{Samples: slices.Clone(t.samples)}
+	return wire.Traffic{Node: t.Node, Samples: slices.Clone(t.samples)}
 }
