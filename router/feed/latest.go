@@ -20,17 +20,14 @@ type Latest = wire.Latest[*subscriptions.View]
 // Latest returns a source's newest notifications, the newest first.
 func (r *Reader) Latest(ctx context.Context, source Source, in wire.Looking) (page Latest, err error) {
 	g := r.newReading(source, wire.Reading{After: wire.StartNow, Limit: in.Limit, Identifier: in.Identifier})
-	access, err := g.access()
+	access, end, err := g.reach(ctx)
 	if access == nil || err != nil {
-		return page, err
-	}
-	if err := g.locate(ctx, access); err != nil {
 		return page, err
 	}
 	if g.place.position, err = g.partition.Locate(ctx, "before", cmp.Or(in.Before, wire.StartNow)); err != nil {
 		return page, err
 	}
-	access = access.Uncounted()
+	access, g.place.position = access.Uncounted(), min(g.place.position, end)
 	q := eventlog.For(access, 0, g.place.position)
 	if g.key != "" {
 		q.Keys, q.Keyed = []string{g.key}, true

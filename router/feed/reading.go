@@ -66,12 +66,12 @@ func (g *reading) await(ctx context.Context, wait time.Duration) (found, error) 
 		if g.source.subscription != "" && wait > 0 {
 			changed = g.Registry.Changed(g.source.subscription)
 		}
-		access, err := g.access()
+		access, end, err := g.reach(ctx)
 		if err != nil {
 			return found{}, err
 		}
 		if access != nil {
-			if page, err := g.page(ctx, access); err != nil || page.gap || len(page.items) > 0 {
+			if page, err := g.page(ctx, access, end); err != nil || page.gap || len(page.items) > 0 {
 				return page, err
 			}
 		}
@@ -85,6 +85,22 @@ func (g *reading) await(ctx context.Context, wait time.Duration) (found, error) 
 			return found{}, err
 		}
 	}
+}
+
+// reach returns the access, and an end that the log had before that was checked.
+// However long the reading takes, it then holds nothing from after a revocation.
+func (g *reading) reach(ctx context.Context) (access *subscriptions.Access, end uint64, err error) {
+	if g.partition == nil {
+		if access, err = g.access(); access == nil || err != nil {
+			return nil, 0, err
+		}
+		if err := g.locate(ctx, access); err != nil {
+			return nil, 0, err
+		}
+	}
+	end = g.partition.End()
+	access, err = g.access()
+	return access, end, err
 }
 
 // bell wakes a reader at the first offer.
@@ -124,12 +140,7 @@ func (g *reading) sleep(ctx context.Context, access *subscriptions.Access, chang
 
 // page reads on: first what newly granted identifiers made visible behind the
 // reader, then what lies ahead.
-func (g *reading) page(ctx context.Context, access *subscriptions.Access) (found, error) {
-	if g.partition == nil {
-		if err := g.locate(ctx, access); err != nil {
-			return found{}, err
-		}
-	}
+func (g *reading) page(ctx context.Context, access *subscriptions.Access, end uint64) (found, error) {
 	f, p := found{from: g.place}, &g.place
 	for access.Scope != nil && !g.full(&f) {
 		if p.Since = max(p.Since, access.Grant.Scope); p.Until <= p.Since {
@@ -149,7 +160,7 @@ func (g *reading) page(ctx context.Context, access *subscriptions.Access) (found
 	if g.full(&f) {
 		return f, nil
 	}
-	q := eventlog.For(access, p.position, g.partition.End())
+	q := eventlog.For(access, p.position, end)
 	if g.key != "" {
 		q.Keys, q.Keyed = []string{g.key}, true
 	}
