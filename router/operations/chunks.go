@@ -1,6 +1,7 @@
 package operations
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,7 +34,7 @@ var errLost = problem.Gone.New("the operation's file is no longer whole in the r
 
 // chunks is the stream, in which a file is the messages on one subject.
 type chunks struct {
-	js     jetstream.JetStream
+	broker *broker.Broker
 	stream jetstream.Stream
 	log    *slog.Logger
 }
@@ -45,17 +46,17 @@ func openChunks(ctx context.Context, b *broker.Broker, log *slog.Logger) (*chunk
 	if err != nil {
 		return nil, fmt.Errorf("open the files of operations: %w", err)
 	}
-	return &chunks{js: b.JetStream, stream: stream, log: log}, nil
+	return &chunks{broker: b, stream: stream, log: log}, nil
 }
 
-// persist repeats a request until it succeeds or gives a problem.
+// persist repeats a request until it succeeds, or finds the file lost.
 func (c *chunks) persist(ctx context.Context, request func(context.Context) error) error {
 	for began := time.Now(); ; time.Sleep(attemptPause) {
 		attempt, cancel := context.WithTimeout(ctx, attemptTimeout)
 		err := request(attempt)
 		cancel()
 		switch {
-		case err == nil || problem.KindOf(err) != problem.Internal:
+		case err == nil || errors.Is(err, errLost):
 			return err
 		case ctx.Err() != nil:
 			return ctx.Err()
@@ -69,7 +70,7 @@ func (c *chunks) persist(ctx context.Context, request func(context.Context) erro
 // put stores a chunk, once however often it is sent.
 func (c *chunks) put(ctx context.Context, subject string, number uint64, data []byte) error {
 	return c.persist(ctx, func(ctx context.Context) error {
-		_, err := c.js.Publish(ctx, subject, data, jetstream.WithMsgID(fmt.Sprint(subject, " ", number)))
+		_, err := c.broker.JetStream.Publish(ctx, subject, data, jetstream.WithMsgID(fmt.Sprint(subject, " ", number)))
 		return err
 	})
 }
@@ -77,7 +78,7 @@ func (c *chunks) put(ctx context.Context, subject string, number uint64, data []
 // mark leaves an empty message that the stream removes after a while.
 func (c *chunks) mark(ctx context.Context, subject string, life time.Duration) error {
 	return c.persist(ctx, func(ctx context.Context) error {
-		_, err := c.js.Publish(ctx, subject, nil, jetstream.WithMsgTTL(life))
+		_, err := c.broker.JetStream.Publish(ctx, subject, nil, jetstream.WithMsgTTL(life))
 		return err
 	})
 }
@@ -86,10 +87,14 @@ func (c *chunks) mark(ctx context.Context, subject string, life time.Duration) e
 func (c *chunks) count(ctx context.Context, filter string) (counts map[string]uint64, bytes int64, err error) {
 	err = c.persist(ctx, func(ctx context.Context) error {
 		info, err := c.stream.Info(ctx, jetstream.WithSubjectFilter(filter))
-		if err == nil {
-			counts, bytes = info.State.Subjects, int64(info.State.Bytes)
+		if err != nil {
+			return err
 		}
-		return err
+		if c.broker.Clustered() && info.Cluster.Leader == "" {
+			return errors.New("the stream has no leader")
+		}
+		counts, bytes = info.State.Subjects, int64(info.State.Bytes)
+		return nil
 	})
 	return counts, bytes, err
 }
@@ -106,42 +111,50 @@ func (c *chunks) purge(ctx context.Context, subject string) error {
 	return err
 }
 
-// chunkReader reads a file, with one chunk in memory.
+// chunkReader reads a file, with a few chunks in memory.
 type chunkReader struct {
-	chunks  *chunks
-	ctx     context.Context
-	subject string
-	total   uint64
+	chunks *chunks
+	ctx    context.Context
+	next   broker.Range
+	left   uint64 // chunks to fetch
+	batch  []broker.Message
+}
 
-	fetched uint64
-	after   uint64 // the sequence of the last chunk
-	rest    []byte
+func (c *chunks) open(ctx context.Context, subject string, count uint64) io.Reader {
+	return &chunkReader{chunks: c, ctx: ctx, next: broker.Range{Stream: FileStream, Subject: subject}, left: count}
 }
 
 func (r *chunkReader) Read(p []byte) (int, error) {
-	if len(r.rest) == 0 {
-		if r.fetched == r.total {
+	if len(r.batch) == 0 {
+		if r.left == 0 {
 			return 0, io.EOF
 		}
 		if err := r.chunks.persist(r.ctx, r.fetch); err != nil {
 			return 0, err
 		}
 	}
-	n := copy(p, r.rest)
-	r.rest = r.rest[n:]
+	n := copy(p, r.batch[0].Data)
+	if r.batch[0].Data = r.batch[0].Data[n:]; len(r.batch[0].Data) == 0 {
+		r.batch = r.batch[1:]
+	}
 	return n, nil
 }
 
+// fetch asks this node's copy, and the leader's if that is behind.
 func (r *chunkReader) fetch(ctx context.Context) error {
-	msg, err := r.chunks.stream.GetMsg(ctx, r.after+1, jetstream.WithGetMsgSubject(r.subject))
-	if err == nil {
-		r.fetched, r.after, r.rest = r.fetched+1, msg.Sequence, msg.Data
-	}
-	// Any replica answers, and it may be behind.
-	if errors.Is(err, jetstream.ErrMsgNotFound) {
-		if counts, _, failure := r.chunks.count(ctx, r.subject); failure == nil && counts[r.subject] != r.total {
-			return errLost
+	b, wanted := r.chunks.broker, r.next
+	wanted.Count = r.left
+	batch, _ := b.Fetch(ctx, wanted) // any trouble shows again below
+	if len(batch) == 0 {
+		stream, err := b.Stream(ctx, FileStream)
+		if err != nil {
+			return err
+		}
+		wanted.Node = b.Copies(stream)[0]
+		if batch, err = b.Fetch(ctx, wanted); len(batch) == 0 {
+			return cmp.Or[error](err, errLost)
 		}
 	}
-	return err
+	r.batch, r.left, r.next.From = batch, r.left-uint64(len(batch)), batch[len(batch)-1].Sequence+1
+	return nil
 }

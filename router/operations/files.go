@@ -130,5 +130,5 @@ func (s *Service) readFile(ctx context.Context, f *file) (io.Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	return age.Decrypt(&chunkReader{chunks: s.chunks, ctx: ctx, subject: f.Subject, total: f.Chunks}, key)
+	return age.Decrypt(s.chunks.open(ctx, f.Subject, f.Chunks), key)
 }

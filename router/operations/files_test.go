@@ -165,7 +165,7 @@ func TestTheWorkMovesBetweenNodes(t *testing.T) {
 func TestAFileThatLacksAChunkIsNeverTakenForWhole(t *testing.T) {
 	f := newFixture(t)
 	result := f.await(wire.OperationSucceeded, f.submit(anna, "plain", order{Parameters: "copy"})).ID
-	sleeper := f.submit(bert, "plain", order{Upload: writing(nil), Timing: wire.Timing{StartAfter: f.clock.Now().Add(time.Hour)}})
+	sleeper := f.submit(bert, "plain", order{Parameters: "echo", Upload: writing(nil), Timing: wire.Timing{StartAfter: f.clock.Now().Add(time.Minute)}})
 	for _, subject := range []string{"file.*." + result + ".1", "file.*." + sleeper + ".0"} {
 		last, err := f.stream().GetLastMsgForSubject(t.Context(), subject)
 		f.ok(err)
@@ -174,10 +174,8 @@ func TestAFileThatLacksAChunkIsNeverTakenForWhole(t *testing.T) {
 	if _, err := f.download(f.node, result); problem.KindOf(err) != problem.Gone {
 		t.Errorf("the download gave %v", err)
 	}
-	f.release()
-	f.hold(f.node)
-	if failed := f.await(wire.OperationFailed, sleeper); !strings.Contains(failed.Error, "no longer whole") || f.await(wire.OperationSucceeded, result).Result != "" {
-		t.Errorf("they are %+v", f.List(operator, wire.OperationQuery{}))
+	f.clock.Move(time.Minute)
+	if failed := f.await(wire.OperationFailed, sleeper); !strings.Contains(failed.Error, "no longer whole") {
+		t.Errorf("the operation with the upload is %+v", failed)
 	}
-	f.awaitFiles(0)
 }

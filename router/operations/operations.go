@@ -122,16 +122,6 @@ func (s *Service) rouse() {
 
 func (s *Service) now() time.Time { return s.config.Due.Now().UTC() }
 
-// pause waits, and reports whether ctx has lasted.
-func pause(ctx context.Context, length time.Duration) bool {
-	select {
-	case <-time.After(length):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
 // lockRetry is when callers are told to come back during an exclusive operation.
 const lockRetry = 5 * time.Second
 

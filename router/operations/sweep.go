@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/bdi-router/bdi-router/api/wire"
+	"github.com/bdi-router/bdi-router/router/broker"
 )
 
 const (
@@ -31,7 +32,7 @@ func (s *Service) markUpload(ctx context.Context, o *operation) (stop func(), er
 	ctx, cancel := context.WithCancel(ctx)
 	var marking sync.WaitGroup
 	marking.Go(func() {
-		for pause(ctx, markEvery) {
+		for broker.Pause(ctx, markEvery) == nil {
 			_ = s.chunks.mark(ctx, mark, markLife) // an upload that is swept away fails at its next chunk
 		}
 	})

@@ -3,7 +3,6 @@ package operations
 import (
 	"context"
 	"errors"
-	"maps"
 	"time"
 
 	"github.com/bdi-router/bdi-router/api/wire"
@@ -16,30 +15,11 @@ const maxInterruptions = 5
 // or on the node that held the work before. Call it once the state is loaded.
 func (s *Service) Recover(ctx context.Context) error {
 	s.holding.Store(true)
-	rows := maps.Collect(s.rows.From("")) // before the count, as a file is older than the row that names it
-	counts, _, err := s.chunks.count(ctx, everyFile)
-	if err != nil {
-		return err
-	}
-	for id, o := range rows {
-		if o.File != nil && counts[o.File.Subject] != o.File.Chunks {
-			if err := s.loseFile(ctx, id); err != nil {
-				return err
-			}
-		}
+	for id := range s.rows.From("") {
 		s.upkeeps.Plan(id, s.now())
 	}
 	s.removals.Plan(everyFile, s.now())
 	return s.takeOver(ctx)
-}
-
-// loseFile is for a file that is not whole, as none is after a restore.
-func (s *Service) loseFile(ctx context.Context, id string) error {
-	return s.mend(ctx, id, func(o *operation) {
-		if o.File = nil; !o.Status.Final() {
-			o.end(wire.OperationFailed, s.now(), "its upload is no longer whole in the router's store; submit it again")
-		}
-	})
 }
 
 // takeOver interrupts each operation that is said to run, and does not run here.
@@ -82,15 +62,17 @@ func (s *Service) mend(ctx context.Context, id string, change func(*operation)) 
 	return err
 }
 
-// FailAll ends every operation that has not ended. Call it before Recover.
+// FailAll is for a restore, which brings no files. It ends every operation that
+// has not ended, and takes the others' results away. Call it before Recover.
 func (s *Service) FailAll(ctx context.Context, cause string) error {
 	for id, o := range s.rows.From("") {
-		if o.Status.Final() {
+		if o.Status.Final() && o.File == nil {
 			continue
 		}
-		if _, err := s.update(ctx, id, func(o *operation) error {
-			o.end(wire.OperationFailed, s.now(), cause)
-			return nil
+		if err := s.mend(ctx, id, func(o *operation) {
+			if o.File = nil; !o.Status.Final() {
+				o.end(wire.OperationFailed, s.now(), cause)
+			}
 		}); err != nil {
 			return err
 		}
