@@ -181,6 +181,9 @@ func (w *wiring) wirePublishing(context.Context) error {
 	}
 	w.links = links.New(w.Broker)
 	w.pushes = natspush.Config{Conn: w.links.Conn, Reach: w.links.Reach, Listening: w.Broker.Listening, Timeout: c.SinkTimeout}
+	if c.Clustered() {
+		w.pushes.Linked = w.Broker.Linked
+	}
 	w.sinks[wire.NATS] = w.pushes.Open
 	w.sinks[wire.Webhook] = func(s *subscriptions.Subscription) sink.Sink {
 		return w.webhooks.For(s.Consumer).Open(s.ID, s.Sink, s.Secrets)

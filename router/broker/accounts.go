@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 
+	"github.com/bdi-router/bdi-router/api/problem"
 	"github.com/bdi-router/bdi-router/authz"
 )
 
@@ -31,7 +32,14 @@ func (b *Broker) Clients(party string) int {
 
 // Disconnect ends a party's connections whose token has an id that match accepts.
 func (b *Broker) Disconnect(party string, match func(tokenID string) bool) error {
-	open, err := b.server.Connz(&server.ConnzOptions{Account: partyAccount(party), Username: true, Limit: math.MaxInt32})
+	return b.disconnect(partyAccount(party), match)
+}
+
+// DisconnectAll ends the connections of every party.
+func (b *Broker) DisconnectAll() error { return b.disconnect("", func(string) bool { return true }) }
+
+func (b *Broker) disconnect(account string, match func(tokenID string) bool) error {
+	open, err := b.server.Connz(&server.ConnzOptions{Account: account, Username: true, Limit: math.MaxInt32})
 	if err != nil {
 		return err
 	}
@@ -79,22 +87,33 @@ func (d doorkeeper) Check(client server.ClientAuthentication) bool {
 		client.RegisterUser(&server.User{Username: options.Username, Account: d.account(options.Username)})
 		return true
 	}
-	gate := d.gate.Load()
 	// An nkey would replace the name by which Disconnect finds the connection.
-	if gate == nil || client.Kind() != server.CLIENT || options.Nkey != "" {
+	if client.Kind() != server.CLIENT || options.Nkey != "" {
 		return false
 	}
-	caller, err := (*gate)(options.Token)
-	if err != nil {
-		d.config.Log.Debug("refused a NATS connection", "cause", err)
-		return false
-	}
-	if !d.register(client, caller) {
+	caller, ok := d.ask(client)
+	if !ok || !d.register(client, caller) {
 		return false
 	}
 	// A revocation since the gate answered could not find this connection yet.
-	again, err := (*gate)(options.Token)
-	return err == nil && again.Party == caller.Party
+	again, ok := d.ask(client)
+	return ok && again.Party == caller.Party
+}
+
+// ask hangs up while the router cannot tell. A client that is refused gives up
+// after a second try, and one that is cut off keeps coming back.
+func (d doorkeeper) ask(client server.ClientAuthentication) (caller authz.Caller, ok bool) {
+	err := error(problem.Unavailable.New("the router is starting"))
+	if gate := d.gate.Load(); gate != nil {
+		caller, err = (*gate)(client.GetOpts().Token)
+	}
+	if err != nil {
+		d.config.Log.Debug("refused a NATS connection", "cause", err)
+	}
+	if problem.KindOf(err) == problem.Unavailable {
+		_ = d.server.DisconnectClientByID(client.GetID()) // fails only if it has left already
+	}
+	return caller, err == nil
 }
 
 // register puts a client in its party's account, if that has room.

@@ -67,8 +67,8 @@ func admitByName(token string) (authz.Caller, error) {
 func TestOnlyTheGateLetsAClientIn(t *testing.T) {
 	t.Parallel()
 	b, _ := brokertest.Start(t, t.TempDir())
-	if _, err := connect(t, b, nats.Token("terminal/1")); !errors.Is(err, nats.ErrAuthorization) {
-		t.Errorf("before there is a gate: %v", err)
+	if _, err := connect(t, b, nats.Token("terminal/1")); err == nil || errors.Is(err, nats.ErrAuthorization) {
+		t.Errorf("before there is a gate, a client must be cut off, not refused: %v", err)
 	}
 	b.Admit(admitByName)
 	for _, option := range []nats.Option{nats.Token(""), nats.Token("wrong"), nats.UserInfo("ROUTER", ""), nats.UserInfo("ROUTER", "guess")} {

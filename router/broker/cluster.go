@@ -73,6 +73,9 @@ func (b *Broker) Node() string {
 	return b.config.Cluster.Node
 }
 
+// Linked counts the other nodes to which this one has a route.
+func (b *Broker) Linked() int { return b.server.NumRemotes() }
+
 // laterAccounts finds no account. With any such resolver, NATS keeps what
 // another node subscribes to in an account that this one has yet to open, and
 // marks the account as expired; with none, it drops that for good.

@@ -147,6 +147,11 @@ func (n *Node) Run(ctx context.Context) (wait func() error, err error) {
 	}, nil
 }
 
+// sendAwayAfter is how long a node that is not current keeps its NATS clients,
+// who would get nothing here and have no other reason to try another node. It
+// outlasts an election.
+const sendAwayAfter = 3 * time.Second
+
 // watch returns when ctx ends, or with the reason why this node must stop.
 func (n *Node) watch(ctx context.Context) error {
 	away := map[string]bool{}
@@ -161,6 +166,8 @@ func (n *Node) watch(ctx context.Context) error {
 			current = time.Now()
 			n.report(away)
 			n.forgetReplaced(ctx)
+		} else if time.Since(current) > sendAwayAfter {
+			_ = n.config.Broker.DisconnectAll() // or else the next time
 		}
 	}
 	return nil

@@ -26,7 +26,9 @@ type Config struct {
 	Reach func(party, subject string) *nats.Conn
 	// Listening reports whether a party has a subscriber on a subject.
 	Listening func(party, subject string) bool
-	Timeout   time.Duration
+	// Linked, if set, counts the other nodes through which a push may go.
+	Linked  func() int
+	Timeout time.Duration
 }
 
 type pusher struct {
@@ -83,6 +85,10 @@ func (p *pusher) Send(batch []*subscriptions.View) sink.Outcome {
 	}
 	ctx, cancel := context.WithTimeout(p.closed, p.Timeout)
 	defer cancel()
+	if p.Linked != nil {
+		linked := p.Linked()
+		defer time.AfterFunc(lookEvery, func() { p.heedLinks(ctx, linked, cancel) }).Stop()
+	}
 	reply, err := conn.RequestMsgWithContext(ctx, msg)
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
@@ -93,6 +99,21 @@ func (p *pusher) Send(batch []*subscriptions.View) sink.Outcome {
 		return sink.Outcome{Result: sink.Failed, Cause: "the reply had an error header"}
 	}
 	return sink.Outcome{Result: sink.Delivered}
+}
+
+// lookEvery is how often a push that is slow looks whether a node has gone.
+const lookEvery = 500 * time.Millisecond
+
+// heedLinks gives a push up when a node goes, which may have had its client.
+func (p *pusher) heedLinks(ctx context.Context, linked int, giveUp func()) {
+	for p.Linked() >= linked {
+		select {
+		case <-time.After(lookEvery):
+		case <-ctx.Done():
+			return
+		}
+	}
+	giveUp()
 }
 
 func (p *pusher) Close() {
