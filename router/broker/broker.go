@@ -73,6 +73,8 @@ type Broker struct {
 	fetching chan struct{} // holds a token for each fetch under way
 	gate     atomic.Pointer[Gate]
 	entering Turns // by party, so that connections made together cannot pass its limit
+
+	reached *reached
 }
 
 // Start returns once the server has recovered its streams and listens.
@@ -86,6 +88,11 @@ func Start(config Config) (*Broker, error) {
 	converting, err := config.Encryption.prepare(config.Dir)
 	if err != nil {
 		return nil, err
+	}
+	if b.reached = newReached(config.Dir); !converting {
+		if err := b.inspect(); err != nil {
+			return nil, err
+		}
 	}
 	if b.server, err = server.NewServer(options); err != nil {
 		return nil, fmt.Errorf("configure NATS: %w", err)
@@ -191,6 +198,7 @@ func (b *Broker) Stop() {
 	b.reads.Close()
 	b.server.Shutdown()
 	b.server.WaitForShutdown()
+	b.reached.close()
 }
 
 // URL is where parties connect over TCP.

@@ -68,8 +68,9 @@ func (b *Broker) commit(ctx context.Context, n int, fill func(i int, msg *nats.M
 		return 0, err
 	}
 	var ack struct {
-		Error *jetstream.APIError `json:"error"`
-		Seq   uint64              `json:"seq"`
+		Error  *jetstream.APIError `json:"error"`
+		Stream string              `json:"stream"`
+		Seq    uint64              `json:"seq"`
 	}
 	if err := json.Unmarshal(reply.Data, &ack); err != nil {
 		return 0, fmt.Errorf("read JetStream's answer: %w", err)
@@ -77,5 +78,6 @@ func (b *Broker) commit(ctx context.Context, n int, fill func(i int, msg *nats.M
 	if ack.Error != nil {
 		return 0, ack.Error
 	}
+	b.noteReached(ack.Stream, ack.Seq)
 	return ack.Seq, nil
 }

@@ -132,14 +132,12 @@ func (l *Log) openPartition(ctx context.Context, number int) (*Partition, error)
 		Number: number, log: l, subject: subject, retention: retention, budget: budget,
 		arrived: make(chan struct{}, 1), stopped: make(chan struct{}), grown: make(chan struct{}),
 	}
+	p.damaged.Interval = time.Minute
 	if err := p.epochs.read(stream.CachedInfo().Config.Metadata); err != nil {
 		return nil, err
 	}
 	p.joinNodes(l.config.Node)
 	state := stream.CachedInfo().State
-	if state.Lost != nil && len(state.Lost.Msgs) > 0 {
-		l.config.Log.Error("the store is damaged: notifications were lost", "partition", number, "lost", len(state.Lost.Msgs))
-	}
 	p.first.Store(max(state.FirstSeq, 1))
 	p.index, err = openIndex(filepath.Join(l.config.Dir, strconv.Itoa(number)), stream.CachedInfo().Created, p.Start(), state.LastSeq, l.config.Log)
 	if err != nil {

@@ -1,6 +1,7 @@
 package eventlog
 
 import (
+	"bytes"
 	"crypto/rand"
 	"log/slog"
 	"path/filepath"
@@ -19,6 +20,8 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // fixture is a log on a real broker, and its first partition.
 type fixture struct {
+	logged bytes.Buffer // read it once stopped
+
 	*Partition
 	t      *testing.T
 	dir    string
@@ -31,7 +34,7 @@ func newFixture(t *testing.T, change ...func(*Config)) *fixture {
 	t.Helper()
 	f := &fixture{t: t, dir: t.TempDir()}
 	f.config = Config{
-		Log: slog.New(slog.DiscardHandler), Now: f.clock.Now, Dir: filepath.Join(f.dir, "index"),
+		Log: slog.New(slog.NewTextHandler(&f.logged, nil)), Now: f.clock.Now, Dir: filepath.Join(f.dir, "index"),
 		Partitions: 1, Retention: 720 * time.Hour, Budget: 1 << 30, PartyBudget: 1 << 30,
 		AuditRetention: time.Hour, AuditBudget: 1 << 20,
 	}

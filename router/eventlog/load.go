@@ -20,11 +20,12 @@ type run struct {
 }
 
 // load is fetch from the stream itself. In a cluster this node's copy may be
-// behind or damaged, so it takes nothing for gone on that copy's word.
-func (p *Partition) load(ctx context.Context, from, to uint64) ([]*subscriptions.Entry, uint64, error) {
+// behind or damaged, so it takes nothing for gone on that copy's word. Own
+// is shown what that copy gave.
+func (p *Partition) load(ctx context.Context, from, to uint64, own func(run)) ([]*subscriptions.Entry, uint64, error) {
 	b := p.log.config.Broker
 	got, err := p.loadFrom(ctx, b.Node(), from, to)
-	if err == nil && got.reached > 0 && (!b.Clustered() || p.whole(got, from)) {
+	if own(got); err == nil && got.reached > 0 && (!b.Clustered() || p.whole(got, from)) {
 		return got.entries, got.reached, nil
 	}
 	if err == nil || b.Clustered() {
@@ -37,6 +38,19 @@ func (p *Partition) load(ctx context.Context, from, to uint64) ([]*subscriptions
 		return nil, 0, fmt.Errorf("read the log: %w", err)
 	}
 	return got.entries, got.reached, nil
+}
+
+// reportDamage logs a hole that neither retention nor a purge has made. It needs
+// the state, which tells what was erased.
+func (p *Partition) reportDamage(ctx context.Context, got run, from uint64) {
+	if got.reached == 0 || p.whole(got, from) {
+		return
+	}
+	if _, err := p.look(ctx); err == nil && !p.whole(got, from) {
+		p.damaged.Do(func() {
+			p.log.config.Log.Error("the store is damaged: this copy of the log lacks notifications", "partition", p.Number, "from", from, "to", got.reached)
+		})
+	}
 }
 
 func (p *Partition) whole(got run, from uint64) bool {

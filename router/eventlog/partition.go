@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/bdi-router/bdi-router/router/broker"
 	"github.com/bdi-router/bdi-router/router/cluster"
 	"github.com/bdi-router/bdi-router/subscriptions"
@@ -28,6 +30,7 @@ type Partition struct {
 	cache     cache
 	epochs    epochs
 	holes     holes
+	damaged   rate.Sometimes // lets that be logged
 	nodes
 	queue queue
 
@@ -120,7 +123,7 @@ func (p *Partition) look(ctx context.Context) (uint64, error) {
 // catchUp indexes the stream up to a sequence. The caller holds writing.
 func (p *Partition) catchUp(ctx context.Context, last uint64) error {
 	for p.End() < last {
-		entries, reached, err := p.load(ctx, p.End()+1, min(last, max(p.End(), p.Start())+maxRun))
+		entries, reached, err := p.load(ctx, p.End()+1, min(last, max(p.End(), p.Start())+maxRun), func(run) {})
 		if err != nil {
 			return err
 		}

@@ -148,7 +148,7 @@ func (p *Partition) fetch(ctx context.Context, from, to uint64) ([]*subscription
 	if len(entries) > 0 {
 		return entries, from + uint64(len(entries)) - 1, nil
 	}
-	entries, reached, err := p.load(ctx, from, to)
+	entries, reached, err := p.load(ctx, from, to, func(own run) { p.reportDamage(ctx, own, from) })
 	p.cache.add(entries)
 	return entries, reached, err
 }

@@ -1,6 +1,7 @@
 package eventlog
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -253,7 +254,8 @@ func TestALogThatLostItsEndOpensAndTellsOfTheGap(t *testing.T) {
 	block := f.files("jetstream/*/streams/LOG_1/msgs/*.blk")[0]
 	info, err := os.Stat(block)
 	if err == nil {
-		err = os.Truncate(block, info.Size()-10)
+		// The operator has chosen to go on without what is lost.
+		err = errors.Join(os.Truncate(block, info.Size()-10), os.Remove(f.files("reached/LOG_1")[0]))
 	}
 	if err != nil {
 		t.Fatal(err)
@@ -272,5 +274,30 @@ func TestALogThatLostItsEndOpensAndTellsOfTheGap(t *testing.T) {
 	f.restart()
 	if ids, reach := f.read(Query{Until: 4}); !slices.Equal(ids, idsOf(list)) || reach != (Reach{Position: 4, Gap: true}) {
 		t.Errorf("after another restart the log gave %v and %+v", ids, reach)
+	}
+}
+
+func TestDamageThatShowsOnlyInReadingIsLoggedAndAGap(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	list := entries(3)
+	for _, e := range list {
+		f.append(e)
+	}
+	f.stop()
+	path := f.files("jetstream/*/streams/LOG_1/msgs/*.blk")[0]
+	block, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	block[len(block)/2]++
+	// Without its note the block is not checked at the start, as no older one is.
+	if err := errors.Join(os.WriteFile(path, block, 0o600), os.Remove(f.files("reached/LOG_1")[0])); err != nil {
+		t.Fatal(err)
+	}
+	f.start()
+	ids, reach := f.read(Query{Until: 3})
+	if f.stop(); !slices.Equal(ids, []string{list[0].ID, list[2].ID}) || !reach.Gap || !strings.Contains(f.logged.String(), "the store is damaged") {
+		t.Errorf("the log gave %v and %+v, and logged %q", ids, reach, &f.logged)
 	}
 }
