@@ -25,22 +25,26 @@ type fault struct {
 }
 
 var (
-	killOne  = fault{"kill one", (*run).killOne}
-	killAll  = fault{"kill all", func(r *run, _ *routertest.Node) { r.killAll() }}
-	freeze   = fault{"freeze", (*run).freeze}
-	isolate  = fault{"partition", (*run).isolate}
-	roll     = fault{"rolling restart", (*run).roll}
-	fillDisk = fault{"full store", (*run).fill}
+	killOne   = fault{"kill one", (*run).killOne}
+	killAll   = fault{"kill all", func(r *run, _ *routertest.Node) { r.killAll() }}
+	freeze    = fault{"freeze", (*run).freeze}
+	isolate   = fault{"partition", (*run).isolate}
+	roll      = fault{"rolling restart", (*run).roll}
+	fillStore = fault{"full store", (*run).fill}
+	damage    = fault{"damaged block", (*run).damage}
 )
 
 // killOne keeps the node away until the others have taken over all its work.
 func (r *run) killOne(node *routertest.Node) {
-	began := time.Now()
 	node.Kill()
-	for what, took := range r.awaitFlow(time.Now()) {
-		r.resumes[what] = append(r.resumes[what], took)
+	killed := time.Now()
+	took := r.awaitFlow(killed)
+	r.await(func() string { return "the backlog" }, func() bool { return r.caughtUp(killed) })
+	took["backlog"] = time.Since(killed)
+	for what, length := range took {
+		r.resumes[what] = append(r.resumes[what], length)
 	}
-	r.t.Logf("    all resumed within %s", time.Since(began).Round(100*time.Millisecond))
+	r.t.Logf("    publishing resumed in %.1f s, and all had caught up in %.1f s", took["publishing"].Seconds(), took["backlog"].Seconds())
 	r.cluster.Start(node)
 }
 

@@ -123,3 +123,24 @@ func (l *ledger) resumed(since time.Time) map[string]time.Duration {
 	}
 	return took
 }
+
+// caughtUp reports whether all lasting subscribers have what was sent in the second around a time.
+func (l *ledger) caughtUp(around time.Time) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, s := range l.subscribers {
+		if s.passing || s.channel == jobs {
+			continue
+		}
+		came := map[string]bool{}
+		for _, a := range s.arrivals {
+			came[a.event] = true
+		}
+		for _, e := range l.events {
+			if e.owner == s.owner && e.sent.Sub(around).Abs() < time.Second/2 && !came[e.id] {
+				return false
+			}
+		}
+	}
+	return true
+}

@@ -28,7 +28,7 @@ const (
 	publishEvery      = 150 * time.Millisecond
 
 	// A party gives up on a node after callTimeout, and tries any node after callPause.
-	callTimeout = 5 * time.Second
+	callTimeout = 3 * time.Second
 	callPause   = 100 * time.Millisecond
 )
 
@@ -45,8 +45,11 @@ type load struct {
 	webhooks string // the URL of the consumer's server
 	conn     *nats.Conn
 
-	budgeted bool           // the store may be full; guarded by the ledger
-	refusals map[string]int // for lack of room, by owner; likewise
+	// The ledger's lock guards these.
+	budgeted bool           // the store may be full
+	refusals map[string]int // for lack of room, by owner
+	silent   int            // the node on which a call last timed out
+	silentAt time.Time
 
 	ending  context.Context // once it has ended, nothing new is begun
 	finish  func()
@@ -94,8 +97,11 @@ func pause(ctx context.Context, length time.Duration) bool {
 func (l *load) call(party, route, body string, statuses ...int) (answer routertest.Answer, ok bool) {
 	for surprised := false; ; {
 		ctx, cancel := context.WithTimeout(l.t.Context(), callTimeout)
-		node := rand.IntN(len(l.cluster.Nodes))
+		node := l.pick()
 		answer, err := l.parties[party][node].TryUntil(ctx, route, body)
+		if ctx.Err() != nil {
+			l.with(func() { l.silent, l.silentAt = node, time.Now() })
+		}
 		cancel()
 		switch {
 		case err != nil:
@@ -109,6 +115,17 @@ func (l *load) call(party, route, body string, statuses ...int) (answer routerte
 			return answer, false
 		}
 	}
+}
+
+// pick passes over a node that has just been silent, as a load balancer would.
+func (l *load) pick() (node int) {
+	l.with(func() {
+		nodes := len(l.cluster.Nodes)
+		if node = rand.IntN(nodes); node == l.silent && time.Since(l.silentAt) < 2*callTimeout {
+			node = (node + 1) % nodes
+		}
+	})
+	return node
 }
 
 // excused reports whether a refusal is one that a party is told to expect and wait out.

@@ -17,13 +17,24 @@ import (
 )
 
 var (
-	count = flag.Int("faults", 0, "how many faults to apply; one of each kind unless given")
+	count = flag.Int("faults", 0, "how many faults to apply, of every kind; a short run unless given")
 	seed  = flag.Uint64("seed", 1, "chooses the faults, their nodes and the events")
 	kinds = flag.String("kinds", "", "only the kinds of fault whose names are in this text")
 )
 
+// The short run leaves to one node what takes a cluster longest.
+func TestAClusterOutlivesFaults(t *testing.T) {
+	t.Parallel()
+	faults := []fault{killOne, freeze, isolate, roll, damage}
+	if *count > 0 {
+		faults = append(faults, killAll, fillStore)
+	}
+	startRun(t, 3).through(faults...)
+}
+
 func TestOneNodeOutlivesFaults(t *testing.T) {
-	startRun(t, 1).through(killAll, freeze, roll, fillDisk)
+	t.Parallel()
+	startRun(t, 1).through(killAll, roll, fillStore)
 }
 
 // run is a router under load, and what has been done to it.
@@ -129,6 +140,6 @@ func (r *run) report() {
 	r.t.Logf("%d deliveries, %d lost, %d repeats, %d breaches", v.deliveries, v.lost, v.repeats, len(v.breaches))
 	for _, what := range slices.Sorted(maps.Keys(r.resumes)) {
 		took := slices.Sorted(slices.Values(r.resumes[what]))
-		r.t.Logf("after a kill, %-10s resumed in %.1f s (median), %.1f s (most)", what, took[len(took)/2].Seconds(), took[len(took)-1].Seconds())
+		r.t.Logf("after a kill, %-10s took %.1f s (median), %.1f s (most)", what, took[len(took)/2].Seconds(), took[len(took)-1].Seconds())
 	}
 }

@@ -52,7 +52,7 @@ func (l *load) openSinks() {
 	for _, n := range l.cluster.Nodes {
 		doors = append(doors, n.NATSDoor.Address())
 	}
-	conn, err := nats.Connect(strings.Join(doors, ","), nats.Token(l.parties[consumer][0].Token), nats.IgnoreAuthErrorAbort(), nats.IgnoreDiscoveredServers(),
+	conn, err := nats.Connect(strings.Join(doors, ","), nats.Token(l.parties[consumer][0].Token), nats.IgnoreDiscoveredServers(),
 		nats.MaxReconnects(-1), nats.ReconnectWait(callPause), nats.PingInterval(time.Second), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
 	if err != nil {
 		l.t.Fatal(err)
