@@ -17,3 +17,12 @@ log-format: json
 # Loopback unless given. The image sets these itself.
 #listen: 0.0.0.0:8080
 #nats-listen: 0.0.0.0:4222
+
+# A cluster has use for one on each node. The number can only grow.
+#partitions: 3
+
+# For a node of a cluster. These, public-url and the secret are the same on each.
+# The Compose file for three sets them itself.
+#cluster: [node1.example:6222, node2.example:6222, node3.example:6222]
+#cluster-listen: 0.0.0.0:6222
+#cluster-secret-file: /etc/bdi-router/cluster-secret

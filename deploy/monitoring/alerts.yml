@@ -12,7 +12,21 @@ groups:
         expr: bdi_router_ready == 0
         for: 1m
         labels: {severity: critical}
-        annotations: {summary: The router's store is not sound.}
+        annotations: {summary: The router's store is not sound or not current.}
+      - alert: RouterNoQuorum
+        expr: max without (instance, pod) (bdi_router_current) == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations: {summary: "No node is current, so nothing is stored or delivered."}
+      - alert: RouterNodeDead
+        expr: max without (instance, pod, state) (bdi_router_nodes{state="dead"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "A node is away, and the loss of another may stop the router."}
+      - alert: RouterWorkMoving
+        expr: changes(bdi_router_leases_held[30m]) > 10
+        labels: {severity: warning}
+        annotations: {summary: Work keeps moving between the nodes.}
       - alert: RouterCommitsFailing
         expr: increase(bdi_router_commit_failures_total[5m]) > 0
         labels: {severity: critical}

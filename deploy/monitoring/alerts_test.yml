@@ -1,5 +1,5 @@
 # Run with: promtool test rules alerts_test.yml
-# Each alert fires for the instance "sick", and not for "well".
+# Each alert fires for the instance or job "sick", and not for "well".
 rule_files: [alerts.yml]
 evaluation_interval: 1m
 tests:
@@ -22,7 +22,41 @@ tests:
         eval_time: 5m
         exp_alerts:
           - exp_labels: {job: bdi-router, instance: sick, severity: critical}
-            exp_annotations: {summary: The router's store is not sound.}
+            exp_annotations: {summary: The router's store is not sound or not current.}
+  - interval: 1m
+    input_series:
+      - {series: 'bdi_router_current{job="sick",instance="a"}', values: '0x9'}
+      - {series: 'bdi_router_current{job="sick",instance="b"}', values: '0x9'}
+      - {series: 'bdi_router_current{job="well",instance="a"}', values: '0x9'}
+      - {series: 'bdi_router_current{job="well",instance="b"}', values: '1x9'}
+    alert_rule_test:
+      - alertname: RouterNoQuorum
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {job: sick, severity: critical}
+            exp_annotations: {summary: "No node is current, so nothing is stored or delivered."}
+  - interval: 1m
+    input_series:
+      - {series: 'bdi_router_nodes{job="sick",instance="a",state="dead"}', values: '1x9'}
+      - {series: 'bdi_router_nodes{job="sick",instance="b",state="dead"}', values: '1x9'}
+      - {series: 'bdi_router_nodes{job="well",instance="a",state="dead"}', values: '0 1 1 0 0 0 0 1 1 1'}
+      - {series: 'bdi_router_nodes{job="well",instance="a",state="alive"}', values: '3 2 2 3 3 3 3 2 2 2'}
+    alert_rule_test:
+      - alertname: RouterNodeDead
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {job: sick, severity: warning}
+            exp_annotations: {summary: "A node is away, and the loss of another may stop the router."}
+  - interval: 1m
+    input_series:
+      - {series: 'bdi_router_leases_held{job="bdi-router",instance="sick"}', values: '2 0 2 0 2 0 2 0 2 0 2 0 2'}
+      - {series: 'bdi_router_leases_held{job="bdi-router",instance="well"}', values: '2 3 2 0 2 3 2 2 2 2 2 2 2'}
+    alert_rule_test:
+      - alertname: RouterWorkMoving
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {job: bdi-router, instance: sick, severity: warning}
+            exp_annotations: {summary: Work keeps moving between the nodes.}
   - interval: 1m
     input_series:
       - {series: 'bdi_router_commit_failures_total{job="bdi-router",instance="sick"}', values: '0 0 0 1 1 1'}

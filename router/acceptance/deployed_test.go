@@ -3,6 +3,7 @@
 package acceptance
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"net/http"
@@ -25,7 +26,7 @@ const deployedUser = 65532
 
 var (
 	deployedPath    = regexp.MustCompile(`/(etc|var/lib)/bdi-router`)
-	deployedAddress = regexp.MustCompile(`(0\.0\.0\.0|127\.0\.0\.1):\d+`)
+	deployedAddress = regexp.MustCompile(`[\w.-]+:6222|(0\.0\.0\.0|127\.0\.0\.1):\d+`)
 )
 
 // deployed is a machine or container, laid out under a folder. The router's
@@ -34,6 +35,9 @@ type deployed struct {
 	t    *testing.T
 	root string
 	env  []string
+
+	// nodes has the address on loopback for each cluster address.
+	nodes map[string]string
 
 	// client trusts certificate.
 	client           *http.Client
@@ -72,7 +76,9 @@ func (d *deployed) write(path, text string) {
 }
 
 func (d *deployed) local(text string) string {
-	return deployedAddress.ReplaceAllString(deployedPath.ReplaceAllString(text, d.root+"$0"), "127.0.0.1:0")
+	return deployedAddress.ReplaceAllStringFunc(deployedPath.ReplaceAllString(text, d.root+"$0"), func(address string) string {
+		return cmp.Or(d.nodes[address], "127.0.0.1:0")
+	})
 }
 
 func (d *deployed) command(args ...string) *exec.Cmd {
@@ -102,6 +108,13 @@ func (d *deployed) run(args ...string) {
 // sends what systemd and container engines do.
 func (d *deployed) serve(args ...string) (address string, stop func()) {
 	d.t.Helper()
+	ready, stop := d.start(args...)
+	return ready(), stop
+}
+
+// start is serve, but leaves the waiting to ready.
+func (d *deployed) start(args ...string) (ready func() (address string), stop func()) {
+	d.t.Helper()
 	log, err := os.CreateTemp(d.root, "log")
 	d.check(err)
 	defer log.Close()
@@ -113,9 +126,20 @@ func (d *deployed) serve(args ...string) (address string, stop func()) {
 		close(exited)
 	}()
 	d.t.Cleanup(func() { <-exited })
+	return func() string { return d.awaitReady(log.Name(), exited) }, func() {
+		d.t.Helper()
+		d.check(command.Process.Signal(syscall.SIGTERM))
+		if <-exited; !command.ProcessState.Success() {
+			d.t.Fatalf("the router ended: %s", command.ProcessState)
+		}
+	}
+}
+
+func (d *deployed) awaitReady(log string, exited <-chan struct{}) (address string) {
+	d.t.Helper()
 	routertest.Eventually(d.t, "the router to be ready", func() bool {
 		ended := hasEnded(exited)
-		text, err := os.ReadFile(log.Name())
+		text, err := os.ReadFile(log)
 		if err != nil || ended {
 			d.t.Fatalf("the router ended: %v\n%s", err, text)
 		}
@@ -127,13 +151,7 @@ func (d *deployed) serve(args ...string) (address string, stop func()) {
 		}
 		return address != ""
 	})
-	return address, func() {
-		d.t.Helper()
-		d.check(command.Process.Signal(syscall.SIGTERM))
-		if <-exited; !command.ProcessState.Success() {
-			d.t.Fatalf("the router ended: %s", command.ProcessState)
-		}
-	}
+	return address
 }
 
 func hasEnded(exited <-chan struct{}) bool {

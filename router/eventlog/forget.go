@@ -26,9 +26,9 @@ func tracesOf(entries []*subscriptions.Entry) (t traces) {
 		} else {
 			t.Runs = append(t.Runs, [2]uint64{e.Seq, e.Seq})
 		}
-		publisher := slices.Index(t.Publishers, e.Publisher)
+		publisher := slices.Index(t.Publishers, e.Account())
 		if publisher < 0 {
-			publisher, t.Publishers = len(t.Publishers), append(t.Publishers, e.Publisher)
+			publisher, t.Publishers = len(t.Publishers), append(t.Publishers, e.Account())
 		}
 		t.Marks = binary.AppendUvarint(binary.AppendUvarint(binary.BigEndian.AppendUint64(t.Marks, hashID(e)), uint64(e.Size)), uint64(publisher))
 	}

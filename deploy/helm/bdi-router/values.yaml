@@ -12,6 +12,14 @@ tlsSecret: ""
 # NATS only over WebSocket at that port.
 behindProxy: false
 
+# One node, or a cluster of three.
+replicas: 1
+# Required for three: a secret whose key `secret` has 32 characters or more. The
+# chart makes none, as rendering it anew would lock an upgraded node out.
+clusterSecret: ""
+# No two nodes run where this label is the same. Empty allows it, for a trial.
+spreadBy: kubernetes.io/hostname
+
 # Any other flag of `bdi-router serve`. It goes into a ConfigMap. These budgets fit storage.size.
 config:
   log-format: json

@@ -10,10 +10,20 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 
 {{- define "router.metadata" -}}
 name: {{ include "router.name" . }}
+{{ include "router.belonging" . }}
+{{- end }}
+
+{{- define "router.belonging" -}}
 namespace: {{ .Release.Namespace | quote }}
 labels:
   {{- include "router.selector" . | nindent 2 }}
   app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end }}
+
+{{/* Every node's cluster address. */}}
+{{- define "router.nodes" -}}
+{{- $name := include "router.name" . }}
+{{- range $i := until (int .Values.replicas) }}{{ if $i }},{{ end }}{{ $name }}-{{ $i }}.{{ $name }}-nodes:6222{{ end }}
 {{- end }}
 
 {{- define "router.scheme" -}}

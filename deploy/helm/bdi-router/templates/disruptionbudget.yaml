@@ -1,11 +1,11 @@
-# With one replica, any stricter budget would block every drain of its node.
+# Three nodes can do without one. With one, any stricter budget would block every drain.
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
   {{- include "router.metadata" . | nindent 2 }}
 spec:
   maxUnavailable: 1
-  unhealthyPodEvictionPolicy: AlwaysAllow
+  unhealthyPodEvictionPolicy: {{ if .Values.clusterSecret }}IfHealthyBudget{{ else }}AlwaysAllow{{ end }}
   selector:
     matchLabels:
       {{- include "router.selector" . | nindent 6 }}

@@ -1,16 +1,21 @@
 {{- if eq (empty .Values.tlsSecret) (not .Values.behindProxy) }}
 {{- fail "give either tlsSecret, or behindProxy=true if a proxy provides TLS" }}
+{{- end }}
+{{- $clustered := gt (int .Values.replicas) 1 }}
+{{- if eq $clustered (empty .Values.clusterSecret) }}
+{{- fail "give replicas=3 and clusterSecret together, or neither" }}
 {{- end -}}
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
   {{- include "router.metadata" . | nindent 2 }}
 spec:
-  # A second replica would be another router, with its own keys and data.
-  replicas: 1
-  serviceName: {{ include "router.name" . }}
-  # So that an upgrade also replaces a pod that a bad setting keeps from starting.
+  replicas: {{ .Values.replicas }}
+  serviceName: {{ include "router.name" . }}-nodes
+  # A new cluster forms only once all its nodes are up. An upgrade still goes one by one.
   podManagementPolicy: Parallel
+  # So that a node has taken its part of the work before the next one stops.
+  minReadySeconds: {{ ternary 15 0 $clustered }}
   selector:
     matchLabels:
       {{- include "router.selector" . | nindent 6 }}
@@ -27,6 +32,15 @@ spec:
       imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
       nodeSelector: {{ toJson .Values.nodeSelector }}
       tolerations: {{ toJson .Values.tolerations }}
+      {{- if and $clustered .Values.spreadBy }}
+      affinity:
+        podAntiAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            - topologyKey: {{ quote .Values.spreadBy }}
+              labelSelector:
+                matchLabels:
+                  {{- include "router.selector" . | nindent 18 }}
+      {{- end }}
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532
@@ -50,6 +64,11 @@ spec:
             - --nats-listen=127.0.0.1:4222
             - --behind-proxy
             {{- end }}
+            {{- if $clustered }}
+            - --cluster={{ include "router.nodes" . }}
+            - --cluster-listen=0.0.0.0:6222
+            - --cluster-secret-file=/etc/bdi-router/cluster/secret
+            {{- end }}
           env:
             - {name: BDI_ROUTER_CONFIG, value: /etc/bdi-router/config/config.yaml}
             - {name: BDI_ROUTER_DATA, value: /var/lib/bdi-router/data}
@@ -58,7 +77,10 @@ spec:
             {{- if .Values.tlsSecret }}
             - {name: nats, containerPort: 4222}
             {{- end }}
-          # Nothing is answered while the index is rebuilt or the store encrypted, which must not be cut short.
+            {{- if $clustered }}
+            - {name: cluster, containerPort: 6222}
+            {{- end }}
+          # Nothing is answered while a node waits for the others, the index is rebuilt or the store encrypted.
           startupProbe:
             httpGet: {path: /healthz, port: http, scheme: {{ include "router.scheme" . }}}
             periodSeconds: 5
@@ -66,7 +88,7 @@ spec:
             failureThreshold: 720
           readinessProbe:
             httpGet: {path: /readyz, port: http, scheme: {{ include "router.scheme" . }}}
-            periodSeconds: 10
+            periodSeconds: 2
             timeoutSeconds: 5
           livenessProbe:
             httpGet: {path: /healthz, port: http, scheme: {{ include "router.scheme" . }}}
@@ -84,6 +106,9 @@ spec:
             {{- if .Values.tlsSecret }}
             - {name: tls, mountPath: /etc/bdi-router/tls, readOnly: true}
             {{- end }}
+            {{- if $clustered }}
+            - {name: cluster, mountPath: /etc/bdi-router/cluster, readOnly: true}
+            {{- end }}
             {{- range $i, $name := .Values.secrets }}
             - {name: secret-{{ $i }}, mountPath: {{ printf "/etc/bdi-router/secrets/%s" $name | quote }}, readOnly: true}
             {{- end }}
@@ -93,6 +118,10 @@ spec:
         {{- with .Values.tlsSecret }}
         - name: tls
           secret: {secretName: {{ quote . }}, defaultMode: 0440}
+        {{- end }}
+        {{- with .Values.clusterSecret }}
+        - name: cluster
+          secret: {secretName: {{ quote . }}, defaultMode: 0440, items: [{key: secret, path: secret}]}
         {{- end }}
         {{- range $i, $name := .Values.secrets }}
         - name: secret-{{ $i }}
