@@ -67,12 +67,15 @@ type Broker struct {
 
 	config   Config
 	server   *server.Server
-	password string        // of in-process connections
-	accounts sync.Map      // of *server.Account, by name
-	reads    *nats.Conn    // apart from Conn, so that no commit waits behind a fetch
-	fetching chan struct{} // holds a token for each fetch under way
+	password string   // of in-process connections
+	accounts sync.Map // of *server.Account, by name
 	gate     atomic.Pointer[Gate]
 	entering Turns // by party, so that connections made together cannot pass its limit
+
+	// The server answers a connection's fetches one by one. So each takes a
+	// connection to itself, and holds up neither a commit nor another fetch.
+	readers     [MaxFetches]*nats.Conn
+	freeReaders chan *nats.Conn
 
 	reached *reached
 }
@@ -80,7 +83,7 @@ type Broker struct {
 // Start returns once the server has recovered its streams and listens.
 // It refuses parties until Admit is called.
 func Start(config Config) (*Broker, error) {
-	b := &Broker{config: config, password: rand.Text(), fetching: make(chan struct{}, MaxFetches)}
+	b := &Broker{config: config, password: rand.Text(), freeReaders: make(chan *nats.Conn, MaxFetches)}
 	options, err := b.options()
 	if err != nil {
 		return nil, err
@@ -174,8 +177,11 @@ func (b *Broker) start() error {
 	if b.Conn, err = b.connect(routerAccount); err != nil {
 		return err
 	}
-	if b.reads, err = b.connect(routerAccount); err != nil {
-		return err
+	for i := range b.readers {
+		if b.readers[i], err = b.connect(routerAccount); err != nil {
+			return err
+		}
+		b.freeReaders <- b.readers[i]
 	}
 	if b.JetStream, err = jetstream.New(b.Conn, jetstream.WithDefaultTimeout(Timeout)); err != nil || !b.Clustered() {
 		return err
@@ -195,7 +201,9 @@ func (b *Broker) connect(account string) (*nats.Conn, error) {
 // Stop closes every connection and returns when the streams are closed.
 func (b *Broker) Stop() {
 	b.Conn.Close() // which a nil connection takes too
-	b.reads.Close()
+	for _, reader := range b.readers {
+		reader.Close()
+	}
 	b.server.Shutdown()
 	b.server.WaitForShutdown()
 	b.reached.close()

@@ -21,8 +21,7 @@ const (
 	fetchMessages = 2048
 	fetchBytes    = 2 << 20
 
-	// MaxFetches is how many run at once: the server closes a connection on
-	// which four of the largest messages wait.
+	// MaxFetches is how many run at once. Each may load a block of 8 MB.
 	MaxFetches = 3
 )
 
@@ -49,9 +48,10 @@ type Message struct {
 // Fetch returns the first messages of a range, as many as come cheaply. It
 // returns none if the copy has none, or cannot read them.
 func (b *Broker) Fetch(ctx context.Context, r Range) (batch []Message, err error) {
+	var reader *nats.Conn
 	select {
-	case b.fetching <- struct{}{}:
-		defer func() { <-b.fetching }()
+	case reader = <-b.freeReaders:
+		defer func() { b.freeReaders <- reader }()
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
@@ -61,12 +61,12 @@ func (b *Broker) Fetch(ctx context.Context, r Range) (batch []Message, err error
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	replies, err := b.reads.SubscribeSync(b.reads.NewInbox())
+	replies, err := reader.SubscribeSync(reader.NewInbox())
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = replies.Unsubscribe() }() // fails only once the connection is closed
-	if err := cmp.Or(replies.SetPendingLimits(-1, -1), b.ask(r, replies.Subject)); err != nil {
+	if err := cmp.Or(replies.SetPendingLimits(-1, -1), b.ask(reader, r, replies.Subject)); err != nil {
 		return nil, err
 	}
 	for {
@@ -91,7 +91,7 @@ func (b *Broker) Fetch(ctx context.Context, r Range) (batch []Message, err error
 	}
 }
 
-func (b *Broker) ask(r Range, reply string) error {
+func (b *Broker) ask(reader *nats.Conn, r Range, reply string) error {
 	r.From, r.Count = max(r.From, 1), min(cmp.Or(r.Count, fetchMessages), fetchMessages)
 	request, err := json.Marshal(struct {
 		Range
@@ -101,9 +101,9 @@ func (b *Broker) ask(r Range, reply string) error {
 		return err
 	}
 	if r.Node == "" || r.Node == b.Node() {
-		return b.reads.PublishRequest(directGet+r.Stream, reply, request)
+		return reader.PublishRequest(directGet+r.Stream, reply, request)
 	}
-	return b.reads.PublishRequest(copySubject(r.Node)+r.Stream, reply, request)
+	return reader.PublishRequest(copySubject(r.Node)+r.Stream, reply, request)
 }
 
 // readMessage reads a message that was fetched or republished.
@@ -117,9 +117,9 @@ func copySubject(node string) string { return "copy." + token(node) + "." }
 
 // lendCopies lets other nodes fetch from this one's copies.
 func (b *Broker) lendCopies() error {
-	prefix := copySubject(b.Node())
-	_, err := b.reads.Subscribe(prefix+"*", func(msg *nats.Msg) {
-		_ = b.reads.PublishRequest(directGet+strings.TrimPrefix(msg.Subject, prefix), msg.Reply, msg.Data) // the other node asks again
+	prefix, reader := copySubject(b.Node()), b.readers[0]
+	_, err := reader.Subscribe(prefix+"*", func(msg *nats.Msg) {
+		_ = reader.PublishRequest(directGet+strings.TrimPrefix(msg.Subject, prefix), msg.Reply, msg.Data) // the other node asks again
 	})
 	return err
 }

@@ -112,9 +112,9 @@ func (l *Log) openPartition(ctx context.Context, number int) (*Partition, error)
 	// One subject for all: JetStream's own index costs memory for each subject,
 	// and still scans for a subtree, so the log keeps an index of its own.
 	subject := "log." + strconv.Itoa(number)
-	retention, budget := l.config.Retention, l.budget
+	retention, budget, cached := l.config.Retention, l.budget, cacheBytes
 	if number == AuditPartition {
-		retention, budget = l.config.AuditRetention, newBudget(l.config, l.config.AuditBudget)
+		retention, budget, cached = l.config.AuditRetention, newBudget(l.config, l.config.AuditBudget), auditCacheBytes
 	}
 	metadata := map[string]string{} // of a new stream
 	if err := (&epochs{Current: rand.Uint32()}).write(metadata); err != nil {
@@ -129,7 +129,7 @@ func (l *Log) openPartition(ctx context.Context, number int) (*Partition, error)
 		return nil, err
 	}
 	p := &Partition{
-		Number: number, log: l, subject: subject, retention: retention, budget: budget,
+		Number: number, log: l, subject: subject, retention: retention, budget: budget, cache: cache{limit: cached},
 		arrived: make(chan struct{}, 1), stopped: make(chan struct{}), grown: make(chan struct{}),
 	}
 	p.damaged.Interval = time.Minute

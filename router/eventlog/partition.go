@@ -135,6 +135,9 @@ func (p *Partition) catchUp(ctx context.Context, last uint64) error {
 // keepUp does the upkeep until ctx ends.
 func (p *Partition) keepUp(ctx context.Context) {
 	for broker.Pause(ctx, min(max(p.segmentAge(), 100*time.Millisecond), 5*time.Second)) == nil {
+		if p.cache.stale() {
+			p.cache.empty()
+		}
 		current, cancel := p.log.config.Node.WhileCurrent(ctx)
 		if err := p.upkeep(current); err != nil && current.Err() == nil {
 			p.log.config.Log.Error("log upkeep failed", "partition", p.Number, "error", err)

@@ -76,7 +76,7 @@ func (p *Partition) Read(ctx context.Context, q Query, visit func(*subscriptions
 		}
 	}
 	until := min(q.Until, p.End())
-	search := p.index.search(q)
+	search, ahead := p.index.search(q), lookahead{partition: p}
 	for reach.Position < until {
 		if start := p.Start(); reach.Position < start {
 			reach = Reach{Position: min(start, until), Gap: reach.Gap || !p.holes.cover(reach.Position, min(start, until))}
@@ -86,6 +86,9 @@ func (p *Partition) Read(ctx context.Context, q Query, visit func(*subscriptions
 		if from > until {
 			reach.Position = until
 			break
+		}
+		if len(search.groups) > 0 {
+			ahead.prepare(ctx, Query{After: from - 1, Until: to}, search.runs(from-1, until))
 		}
 		entries, reached, err := p.fetch(ctx, from, to)
 		if err := cmp.Or(err, ctx.Err()); err != nil {
