@@ -2,12 +2,10 @@ package subscriptions
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"sync"
 
 	"github.com/bdi-router/bdi-router/api/wire"
-	"github.com/bdi-router/bdi-router/epcis"
 )
 
 const (
@@ -46,8 +44,8 @@ func (c *ScopeChange) Slot() int { return int((c.Version - 1) % ScopeSlots) }
 type Scope struct {
 	mu      sync.RWMutex
 	version uint64
-	bytes   int                 // that the windows take in a row, at most
-	windows map[string][]Window // by epcis.Key
+	bytes   int // that the windows take in a row, at most
+	windows windowsByKey
 }
 
 // Version counts the changes so far.
@@ -61,14 +59,14 @@ func (s *Scope) Version() uint64 {
 func (s *Scope) Len() int {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	return len(s.windows)
+	return s.windows.count
 }
 
 // Keys returns the key of each identifier.
 func (s *Scope) Keys() []string {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	return slices.Collect(maps.Keys(s.windows))
+	return s.windows.without(&windowsByKey{})
 }
 
 // Identifiers returns an identifier's windows, less those that lie within another.
@@ -76,7 +74,7 @@ func (s *Scope) Identifiers(key string) []wire.Identifier {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	var widest []Window
-	for _, w := range slices.Backward(s.windows[key]) {
+	for _, w := range slices.Backward(s.windows.get(key)) {
 		w.After = 0
 		widest = appendNew(widest, w)
 	}
@@ -89,36 +87,27 @@ func (s *Scope) Identifiers(key string) []wire.Identifier {
 
 // Apply makes a change, and returns the keys that came and went.
 func (s *Scope) Apply(c *ScopeChange) (added, removed []string) {
-	changed := make(map[string][]Window, len(c.Windows))
-	for rest := c.Windows; len(rest) > 0; {
-		n, key := 1, epcis.Key(rest[0].ID)
-		for n < len(rest) && epcis.Key(rest[n].ID) == key {
-			n++
-		}
-		changed[key], rest = rest[:n:n], rest[n:]
-	}
+	changed := sortByKey(c.Windows)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for key := range changed {
-		if s.windows[key] == nil {
-			added = append(added, key)
-		}
-	}
-	s.version, removed = c.Version, c.Remove
-	if c.Whole || s.windows == nil {
-		removed = slices.DeleteFunc(slices.Collect(maps.Keys(s.windows)), func(key string) bool { return changed[key] != nil })
+	s.version, added = c.Version, changed.without(&s.windows)
+	if c.Whole {
+		removed = s.windows.without(&changed)
 		s.windows, s.bytes = changed, storedBytes(c.Windows)
 		return added, removed
 	}
-	for _, key := range removed {
-		s.bytes -= storedBytes(s.windows[key])
-		delete(s.windows, key)
+	for _, key := range c.Remove {
+		s.set(key, nil)
 	}
-	for key, windows := range changed {
-		s.bytes += storedBytes(windows) - storedBytes(s.windows[key])
-		s.windows[key] = windows
+	for key, windows := range changed.all() {
+		s.set(key, windows)
 	}
-	return added, removed
+	return added, c.Remove
+}
+
+func (s *Scope) set(key string, windows []Window) {
+	s.bytes += storedBytes(windows) - storedBytes(s.windows.get(key))
+	s.windows.set(key, windows)
 }
 
 // shown tells for each of an entry's identifiers whether the scope covers it,
@@ -127,7 +116,7 @@ func (s *Scope) shown(e *Entry) (shown []bool, count int) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	for i, key := range e.Keys {
-		if slices.ContainsFunc(s.windows[key], func(w Window) bool { return w.covers(e) }) {
+		if slices.ContainsFunc(s.windows.get(key), func(w Window) bool { return w.covers(e) }) {
 			if shown == nil {
 				shown = make([]bool, len(e.Keys))
 			}
@@ -150,7 +139,7 @@ func (s *Scope) Opened(v Versions) (keys []string, after uint64) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	var earliest *Window
-	for key, windows := range s.windows {
+	for key, windows := range s.windows.all() {
 		for i, w := range windows {
 			if v.Since < w.Version && w.Version <= v.Until {
 				if keys = append(keys, key); earliest == nil || w.After < earliest.After {
@@ -169,7 +158,7 @@ func (s *Scope) Missed(e *Entry, v Versions) bool {
 	defer s.mu.RUnlock()
 	return slices.ContainsFunc(e.Keys, func(key string) bool {
 		first := v.Until + 1
-		for _, w := range s.windows[key] {
+		for _, w := range s.windows.get(key) {
 			if w.covers(e) {
 				first = min(first, w.Version)
 			}

@@ -161,7 +161,7 @@ func TestAScopeFollowsItsModel(t *testing.T) {
 			}
 			keys := slices.Sorted(maps.Keys(want))
 			if !slices.Equal(slices.Sorted(slices.Values(scope.Keys())), keys) || !slices.Equal(slices.Sorted(maps.Keys(listened)), keys) ||
-				scope.Version() != end || scope.bytes != storedBytes(slices.Concat(slices.Collect(maps.Values(scope.windows))...)) {
+				scope.Version() != end || scope.bytes != storedBytes(slices.Concat(slices.Collect(maps.Values(maps.Collect(scope.windows.all())))...)) {
 				t.Fatalf("seed %d, edit %d: the scope is %v of %d bytes, and told of %v; want %v", seed, end, scope.windows, scope.bytes, listened, keys)
 			}
 			last := Versions{Since: end - 1, Until: end}

@@ -34,7 +34,7 @@ func (s *Scope) Plan(subscription string, edit Edit) (*ScopeChange, error) {
 	}
 	gone := map[string]bool{}
 	for _, id := range edit.Remove {
-		if key := epcis.Key(strings.TrimSpace(id)); s.windows[key] != nil {
+		if key := epcis.Key(strings.TrimSpace(id)); s.windows.get(key) != nil {
 			gone[key] = true
 		}
 	}
@@ -45,7 +45,7 @@ func (s *Scope) Plan(subscription string, edit Edit) (*ScopeChange, error) {
 		} else if edit.Replace {
 			f = windowsReplaced
 		}
-		if changed[key] = reopen(s.windows[key], added, f); len(changed[key]) > maxWindows {
+		if changed[key] = reopen(s.windows.get(key), added, f); len(changed[key]) > maxWindows {
 			return nil, problem.Invalid.New("%s would have more than %d windows; remove it, and in a next call add those that still matter", added[0].ID, maxWindows)
 		}
 		delete(gone, key)
@@ -57,7 +57,7 @@ func (s *Scope) Plan(subscription string, edit Edit) (*ScopeChange, error) {
 	if c.Whole = edit.Replace || c.Slot() == 0; !c.Whole {
 		c.Remove = slices.Collect(maps.Keys(gone))
 	} else if !edit.Replace {
-		for key, windows := range s.windows {
+		for key, windows := range s.windows.all() {
 			if changed[key] == nil && !gone[key] {
 				c.Windows = append(c.Windows, windows...)
 			}
@@ -68,12 +68,12 @@ func (s *Scope) Plan(subscription string, edit Edit) (*ScopeChange, error) {
 
 // fits reports whether the scope stays within its limits after a change.
 func (s *Scope) fits(changed map[string][]Window, gone map[string]bool) bool {
-	size, bytes := len(s.windows)-len(gone), s.bytes
+	size, bytes := s.windows.count-len(gone), s.bytes
 	for key := range gone {
-		bytes -= storedBytes(s.windows[key])
+		bytes -= storedBytes(s.windows.get(key))
 	}
 	for key, windows := range changed {
-		if bytes += storedBytes(windows) - storedBytes(s.windows[key]); s.windows[key] == nil {
+		if bytes += storedBytes(windows) - storedBytes(s.windows.get(key)); s.windows.get(key) == nil {
 			size++
 		}
 	}
