@@ -11,13 +11,26 @@ type Grouping[T any] struct {
 	table *Table[T]
 
 	mu     sync.RWMutex
-	groups map[string]map[string]struct{}
+	groups map[string]members
+}
+
+// members are the keys of a group. Many groups only ever have one, and need no map.
+type members struct {
+	only string
+	many map[string]struct{}
+}
+
+func (m members) keys() []string {
+	if m.many == nil {
+		return []string{m.only}
+	}
+	return slices.Collect(maps.Keys(m.many))
 }
 
 // GroupBy groups rows by the name that group gives them; "" is no group.
 // Call it before State.Load.
 func GroupBy[T any](table *Table[T], group func(*T) string) *Grouping[T] {
-	g := &Grouping[T]{table: table, groups: map[string]map[string]struct{}{}}
+	g := &Grouping[T]{table: table, groups: map[string]members{}}
 	name := func(value *T) string {
 		if value == nil {
 			return ""
@@ -35,29 +48,39 @@ func GroupBy[T any](table *Table[T], group func(*T) string) *Grouping[T] {
 func (g *Grouping[T]) move(key, from, to string) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if delete(g.groups[from], key); len(g.groups[from]) == 0 {
+	if delete(g.groups[from].many, key); len(g.groups[from].many) == 0 {
 		delete(g.groups, from)
 	}
 	if to == "" {
 		return
 	}
-	if g.groups[to] == nil {
-		g.groups[to] = map[string]struct{}{}
+	switch m, ok := g.groups[to]; {
+	case !ok:
+		g.groups[to] = members{only: key}
+	case m.many == nil:
+		g.groups[to] = members{many: map[string]struct{}{m.only: {}, key: {}}}
+	default:
+		m.many[key] = struct{}{}
 	}
-	g.groups[to][key] = struct{}{}
 }
 
 // Count is the number of rows in a group.
 func (g *Grouping[T]) Count(group string) int {
 	g.mu.RLock()
 	defer g.mu.RUnlock()
-	return len(g.groups[group])
+	if m, ok := g.groups[group]; ok {
+		return max(1, len(m.many))
+	}
+	return 0
 }
 
 // Rows returns a group's rows in order of key.
 func (g *Grouping[T]) Rows(group string) []*T {
 	g.mu.RLock()
-	keys := slices.Collect(maps.Keys(g.groups[group]))
+	var keys []string
+	if m, ok := g.groups[group]; ok {
+		keys = m.keys()
+	}
 	g.mu.RUnlock()
 	slices.Sort(keys)
 	rows := make([]*T, 0, len(keys))

@@ -60,9 +60,10 @@ func TestATableAndItsGroupsEqualAMapAcrossRestarts(t *testing.T) {
 	}
 	for range 4 {
 		b, stop := brokertest.Start(t, dir)
-		var parity *broker.Grouping[counter]
+		var parity, byCount *broker.Grouping[counter]
 		state, table := open(t, b, func(table *broker.Table[counter]) {
 			parity = broker.GroupBy(table, func(c *counter) string { return []string{"", "odd"}[c.N%2] })
+			byCount = broker.GroupBy(table, func(c *counter) string { return fmt.Sprint(c.N) })
 		})
 		for range 250 {
 			key := keys[r.IntN([]int{8, len(keys), len(keys)}[r.IntN(3)])]
@@ -91,6 +92,12 @@ func TestATableAndItsGroupsEqualAMapAcrossRestarts(t *testing.T) {
 		odd := slices.DeleteFunc(slices.Collect(maps.Values(model)), func(n int) bool { return n%2 == 0 })
 		if parity.Count("odd") != len(odd) || len(parity.Rows("odd")) != len(odd) || parity.Count("") != 0 {
 			t.Fatalf("the group has %d rows, want %d", parity.Count("odd"), len(odd))
+		}
+		for n := range 100 { // groups of none, one and many
+			want := slices.DeleteFunc(slices.Collect(maps.Values(model)), func(m int) bool { return m != n })
+			if group := fmt.Sprint(n); byCount.Count(group) != len(want) || len(byCount.Rows(group)) != len(want) {
+				t.Fatalf("group %d has %d rows, want %d", n, byCount.Count(group), len(want))
+			}
 		}
 		state.Close()
 		stop()

@@ -28,7 +28,7 @@ type Agenda struct {
 type agendaItem struct {
 	key      string
 	deadline *Deadline
-	retry    *Deadline // apart from the deadline, so that a failure does not undo a plan
+	retry    *Deadline // made at a failure, apart from the deadline so as not to undo a plan
 	planned  bool      // the deadline is set
 	taken    bool      // ready, or being worked on
 	again    bool      // fell due once more while taken
@@ -46,8 +46,7 @@ func (a *Agenda) Plan(key string, at time.Time) {
 	item := a.items[key]
 	if item == nil {
 		item = &agendaItem{key: key}
-		fallDue := func() { a.fallDue(item) }
-		item.deadline, item.retry = a.queue.Deadline(fallDue), a.queue.Deadline(fallDue)
+		item.deadline = a.queue.Deadline(func() { a.fallDue(item) })
 		a.items[key] = item
 	}
 	if item.planned = !at.IsZero(); item.planned {
@@ -126,7 +125,7 @@ func (a *Agenda) finish(item *agendaItem, err error) {
 	case !item.planned:
 		delete(a.items, item.key)
 	case err != nil:
-		item.taken = false
+		item.taken, item.retry = false, a.queue.Deadline(item.deadline.action)
 		item.retry.Set(a.queue.Now().Add(agendaRetry))
 	case item.again:
 		a.offer(item)
