@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
+	"sync"
 
 	"github.com/bdi-router/bdi-router/api/problem"
 	"github.com/bdi-router/bdi-router/api/wire"
@@ -47,9 +48,9 @@ func (v *visit) askToSignIn() {
 }
 
 // ownPage matches a page below the console's base, and nothing that a browser could take for another site.
-var ownPage = regexp.MustCompile(`^[a-z][!-~]{0,999}$`)
+var ownPage = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[a-z][!-~]{0,999}$`) })
 
-func (v *visit) next() string { return ownPage.FindString(v.query("next")) }
+func (v *visit) next() string { return ownPage().FindString(v.query("next")) }
 
 func signInChoices(v *visit) (any, error) {
 	return struct {
