@@ -12,6 +12,7 @@ import (
 
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
+	"github.com/go-json-experiment/json"
 
 	"github.com/bdi-router/bdi-router/api/client"
 	"github.com/bdi-router/bdi-router/api/source"
@@ -88,11 +89,14 @@ func (b *tab) holds(expression string) bool {
 // page by then, and the page must fit its window.
 func (b *tab) sees(selector string, texts ...string) {
 	b.t.Helper()
-	for _, text := range append(texts, "") {
-		routertest.Eventually(b.t, fmt.Sprintf("%q in %s", text, selector), func() bool {
-			return b.holds(fmt.Sprintf(`document.readyState == "complete" && !!document.querySelector(%q)?.textContent.includes(%q)`, selector, text))
-		})
-	}
+	list, err := json.Marshal(append(texts, ""))
+	check(b.t, err)
+	// Asking a browser is costly, so this does so less often than Eventually would.
+	pace := time.Tick(50 * time.Millisecond)
+	routertest.Eventually(b.t, fmt.Sprintf("%q in %s", texts, selector), func() bool {
+		<-pace
+		return b.holds(fmt.Sprintf(`document.readyState == "complete" && %s.every(text => document.querySelector(%q)?.textContent.includes(text))`, list, selector))
+	})
 	if b.holds(`!!document.querySelector(".injected")`) {
 		b.t.Fatal("a party's text is on the page as markup")
 	}

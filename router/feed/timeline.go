@@ -33,8 +33,8 @@ type shelf struct {
 	owner, channel string
 }
 
-// grants are the accesses to a shelf, by their channel.
-type grants map[string][]*subscriptions.Access
+// grants are the ids of the subscriptions to a shelf, by their channel.
+type grants map[string][]string
 
 // Timeline returns what the caller's own channels and grants in force show of a
 // container or an order. A notification that several show is there once.
@@ -58,7 +58,7 @@ func (r *Reader) Timeline(ctx context.Context, caller authz.Caller, q wire.Timel
 		}
 		partition := r.Tails[s.partition].Partition
 		end, err := partition.Latest(ctx)
-		if err != nil {
+		if err := cmp.Or(err, r.Registry.Current()); err != nil {
 			return line, err
 		}
 		query := eventlog.Query{Until: end, Owner: s.owner, Channel: s.channel, Keys: []string{key}, Keyed: key != ""}
@@ -102,12 +102,13 @@ func (r *Reader) shelves(party, channel string) map[shelf]grants {
 		if shelves[s] == nil {
 			shelves[s] = grants{}
 		}
-		shelves[s][access.Channel] = append(shelves[s][access.Channel], access)
+		shelves[s][access.Channel] = append(shelves[s][access.Channel], sub.ID)
 	}
 	return shelves
 }
 
-// reaching returns the accesses through which a party might see an entry.
+// reaching returns the accesses through which a party might see an entry, as
+// they stand now: a grant may have ended while the log's end was asked for.
 func (r *Reader) reaching(party string, granted grants, e *subscriptions.Entry) (accesses []*subscriptions.Access) {
 	if len(granted) == 0 && e.Owner == party && !channels.Reserved(e.Channel) {
 		if channel := r.Registry.Tree.Resolve(party, e.Channel).Channel; channel != nil {
@@ -115,7 +116,11 @@ func (r *Reader) reaching(party string, granted grants, e *subscriptions.Entry) 
 		}
 	}
 	for name := range channels.Lineage(e.Channel) {
-		accesses = append(accesses, granted[name]...)
+		for _, id := range granted[name] {
+			if access := r.Registry.Access(id); access != nil && access.InForce(r.Now()) {
+				accesses = append(accesses, access)
+			}
+		}
 	}
 	return accesses
 }
