@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 
@@ -38,7 +39,7 @@ func runNodes(t *testing.T, hosts []string, layOut func(host string, addresses m
 		own["0.0.0.0:6222"] = addresses[host+":6222"]
 		d, args := layOut(host, own)
 		name, _, _ := strings.Cut(host, ".")
-		nodes, starts = append(nodes, d), append(starts, append(args[:len(args):len(args)], "--node="+name)) // for its host name
+		nodes, starts = append(nodes, d), append(starts, append(slices.Clip(args), "--node="+name)) // for its host name
 	}
 	for _, listener := range held {
 		listener.Close()
