@@ -16,6 +16,7 @@ import (
 	"strings"
 
 	"github.com/minio/highwayhash"
+	"github.com/nats-io/nats-server/v2/server"
 	"golang.org/x/crypto/chacha20"
 	"golang.org/x/crypto/chacha20poly1305"
 )
@@ -111,21 +112,45 @@ func checkRecord(rest, sumKey []byte) (length int, whole bool) {
 
 // decrypt works in place, and reports whether the block's own key could be read.
 func (b blocks) decrypt(number int, content []byte) bool {
-	sealed, err := os.ReadFile(b.path(number, ".key"))
-	if err != nil || len(sealed) < chacha20poly1305.NonceSizeX {
-		return false
-	}
-	derive := hmac.New(sha256.New, []byte(b.key))
-	derive.Write(fmt.Appendf(nil, "%s%s:%d", b.scope, filepath.Base(b.dir), number))
-	outer, _ := chacha20poly1305.NewX(derive.Sum(nil)) // the key has the right size
-	nonce := sealed[:chacha20poly1305.NonceSizeX]
-	seed, err := outer.Open(nil, nonce, sealed[len(nonce):], nil)
-	if err != nil {
-		return false
-	}
-	stream, err := chacha20.NewUnauthenticatedCipher(seed, nonce)
+	stream, err := chacha20.NewUnauthenticatedCipher(b.readKey(b.path(number, ".key"), ":"+strconv.Itoa(number)))
 	if err == nil {
 		stream.XORKeyStream(content, content)
 	}
 	return err == nil
+}
+
+// readKey returns no key if the file does not open.
+func (b blocks) readKey(path, suffix string) (key, nonce []byte) {
+	sealed, _ := os.ReadFile(path) // which is then too short
+	derive := hmac.New(sha256.New, []byte(b.key))
+	derive.Write([]byte(b.scope + filepath.Base(b.dir) + suffix))
+	return unseal(derive.Sum(nil), sealed)
+}
+
+// unseal returns nothing if the key is wrong.
+func unseal(key, sealed []byte) (content, nonce []byte) {
+	cipher, err := chacha20poly1305.NewX(key)
+	if err != nil || len(sealed) < cipher.NonceSize() {
+		return nil, nil
+	}
+	nonce = sealed[:cipher.NonceSize()]
+	content, _ = cipher.Open(nil, nonce, sealed[len(nonce):], nil)
+	return content, nonce
+}
+
+func (b blocks) summary() string { return filepath.Join(b.dir, "msgs", "index.db") }
+
+// summarised is the last sequence in JetStream's summary of the blocks, or zero.
+func (b blocks) summarised() (last uint64) {
+	content, _ := os.ReadFile(b.summary()) // it is written only now and then
+	if content = content[:max(0, len(content)-recordSum)]; b.key != "" {
+		key, _ := b.readKey(filepath.Join(b.dir, server.JetStreamMetaFileKey), "")
+		content, _ = unseal(key, content)
+	}
+	// After two bytes come messages, bytes, first sequence, first time and last sequence.
+	fields := bytes.NewReader(content[min(2, len(content)):])
+	for range 5 {
+		last, _ = binary.ReadUvarint(fields)
+	}
+	return last
 }

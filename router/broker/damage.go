@@ -107,13 +107,21 @@ func (b *Broker) inspectNode() error {
 			if pattern == raftLogs {
 				found.scope = name
 			}
-			if err := b.inspectBlocks(found, 0, pattern == raftLogs || strings.HasPrefix(name, bucketPrefix)); err != nil {
+			err := b.inspectBlocks(found, found.summarised(), pattern == raftLogs || strings.HasPrefix(name, bucketPrefix))
+			if errors.Is(err, errShort) {
+				// With its summary JetStream would count the rest as deleted, and pass that hole on to other nodes.
+				b.config.Log.Error("this node will copy what it lacks from the others", "error", err)
+				err = os.Remove(found.summary())
+			}
+			if err != nil {
 				return fmt.Errorf("%w. While the other nodes run, start this one on an empty data folder; it copies all from them", err)
 			}
 		}
 	}
 	return nil
 }
+
+var errShort = errors.New("the store is damaged, and has lost the end of a stream")
 
 // inspectBlocks reads all blocks, or the newest. In the log, damage further back shows when it is read.
 func (b *Broker) inspectBlocks(stream blocks, last uint64, all bool) error {
@@ -135,7 +143,7 @@ func (b *Broker) inspectBlocks(stream blocks, last uint64, all bool) error {
 		highest = max(highest, found.highest)
 	}
 	if err == nil && highest < last {
-		return fmt.Errorf("the store is damaged: %s ends at message %d, and had reached %d", stream.dir, highest, last)
+		return fmt.Errorf("%w: %s ends at message %d, and had reached %d", errShort, stream.dir, highest, last)
 	}
 	return err
 }

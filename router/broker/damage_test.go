@@ -95,3 +95,26 @@ func TestADamagedStoreIsRefusedUntouched(t *testing.T) {
 		}
 	}
 }
+
+func TestANodeThatLostAStreamsEndForgetsThatItHadIt(t *testing.T) {
+	t.Parallel()
+	for _, key := range []string{"", strings.Repeat("k", 32)} {
+		config, blocks := storeOfBlocks(t, key)
+		config.Cluster = &broker.Cluster{}
+		summarised := func() bool {
+			t.Helper()
+			if err := broker.Inspect(config); err != nil {
+				t.Fatal(err)
+			}
+			_, err := os.Stat(filepath.Join(filepath.Dir(blocks[0]), "index.db"))
+			return err == nil
+		}
+		whole := summarised()
+		if err := os.Remove(blocks[len(blocks)-1]); err != nil {
+			t.Fatal(err)
+		}
+		if short := summarised(); !whole || short {
+			t.Errorf("with a key of %d, the summary stayed: %v when whole, and %v when not", len(key), whole, short)
+		}
+	}
+}
