@@ -1,6 +1,8 @@
 package acceptance
 
 import (
+	"bytes"
+	"io/fs"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -84,5 +86,41 @@ func TestARouterGrowsIntoAClusterByBackupAndRestore(t *testing.T) {
 	owner.Via(alone).Call("POST /v1/restore/confirm", "{}").Must(http.StatusOK)
 	if all := consumer.Via(alone).Read(sub.ID, "").Items; len(all) != 3 {
 		t.Errorf("a cluster's backup gave %d", len(all))
+	}
+}
+
+func TestNodesEncryptTheirStoresAndChangeTheKeyInTurn(t *testing.T) {
+	keyFile := func(letter string) string {
+		path := filepath.Join(t.TempDir(), "key")
+		if err := os.WriteFile(path, []byte(strings.Repeat(letter, 40)), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		return path
+	}
+	first, second, nodes := keyFile("a"), keyFile("b"), routertest.Nodes(t, 3)
+	for _, n := range nodes {
+		n.Config.EncryptionKeyFile = first
+	}
+	routertest.StartAll(nodes...)
+	owner, last := nodes[0].Party("owner"), nodes[2]
+	owner.Channel("cargo")
+	owner.Publish("cargo", routertest.Event("unloading", "trade-secret"))
+	last.Shutdown()
+	last.Config.EncryptionKeyFile, last.Config.OldEncryptionKeyFile = second, first
+	if err := last.Try(t.Context()); err == nil || !strings.Contains(err.Error(), "with the new key on an empty data folder") {
+		t.Fatalf("a change of key in place gave %v", err)
+	}
+	last.Restart(func(c *router.Config) { c.Data, c.OldEncryptionKeyFile = t.TempDir(), "" })
+	last.Restart()
+	owner.Via(last).Call("GET /v1/channels/owner/cargo/notifications?after=earliest", "").Must(http.StatusOK, "trade-secret")
+	last.Shutdown()
+	err := filepath.WalkDir(last.Config.Data, func(path string, entry fs.DirEntry, err error) error {
+		if content, _ := os.ReadFile(path); bytes.Contains(content, []byte("trade-secret")) {
+			t.Errorf("%s is in the clear", entry.Name())
+		}
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
 	}
 }

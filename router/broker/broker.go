@@ -88,7 +88,7 @@ func Start(config Config) (*Broker, error) {
 	if err != nil {
 		return nil, err
 	}
-	converting, err := config.Encryption.prepare(config.Dir)
+	converting, err := config.Encryption.prepare(config.Dir, b.Clustered())
 	if err != nil {
 		return nil, err
 	}

@@ -39,11 +39,22 @@ func (d Dump) matches(stream jetstream.Stream) error {
 // Streams names the streams, and counts their messages. Dumped in this order,
 // progress never runs ahead of the state, nor either of them ahead of the log.
 func (b *Broker) Streams(ctx context.Context, except ...string) (names []string, messages uint64, err error) {
-	streams := b.JetStream.ListStreams(ctx)
-	for info := range streams.Info() {
-		if !slices.Contains(except, info.Config.Name) {
-			names, messages = append(names, info.Config.Name), messages+info.State.Msgs
+	// A cluster's list of streams with their state leaves out those that are electing a leader.
+	err = b.Insist(ctx, func(ctx context.Context) error {
+		names = nil
+		listed := b.JetStream.StreamNames(ctx)
+		for name := range listed.Name() {
+			names = append(names, name)
 		}
+		return listed.Err()
+	})
+	names = slices.DeleteFunc(names, func(name string) bool { return slices.Contains(except, name) })
+	for _, name := range names {
+		stream, err := b.Stream(ctx, name)
+		if err != nil {
+			return nil, 0, err
+		}
+		messages += stream.CachedInfo().State.Msgs
 	}
 	rank := func(name string) int {
 		switch {
@@ -55,7 +66,7 @@ func (b *Broker) Streams(ctx context.Context, except ...string) (names []string,
 		return 2
 	}
 	slices.SortFunc(names, func(a, b string) int { return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a, b)) })
-	return names, messages, streams.Err()
+	return names, messages, err
 }
 
 // Dump writes a stream in the form that JetStream restores, with its sequences

@@ -74,7 +74,7 @@ func (e Encryption) Check(dir string) error {
 
 // prepare is Check before a start. If the store has yet to come under Key, it
 // reports so; call confirmKey once JetStream has started.
-func (e Encryption) prepare(dir string) (converting bool, err error) {
+func (e Encryption) prepare(dir string, clustered bool) (converting bool, err error) {
 	used, err := keysUsed(dir)
 	if err := cmp.Or(err, e.Check(dir)); err != nil {
 		return false, err
@@ -82,6 +82,12 @@ func (e Encryption) prepare(dir string) (converting bool, err error) {
 	wanted := fingerprint(e.Key)
 	if slices.Equal(used, []string{wanted}) {
 		return false, nil
+	}
+	if clustered { // JetStream cannot convert its Raft logs
+		if _, err := os.Stat(filepath.Join(dir, server.JetStreamStoreDir)); err == nil {
+			return false, errors.New("a node's store cannot change its key; while the other nodes run, start this one with the new key on an empty data folder")
+		}
+		return false, saveKeysUsed(dir, wanted)
 	}
 	if err := saveKeysUsed(dir, append(used, wanted)...); err != nil {
 		return false, err
