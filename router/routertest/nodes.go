@@ -10,10 +10,12 @@ import (
 	"strconv"
 	"sync"
 	"testing"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bdi-router/bdi-router/router"
+	"github.com/bdi-router/bdi-router/router/broker"
 )
 
 // Nodes returns the nodes of a cluster in this process, with three partitions
@@ -66,8 +68,13 @@ func StartAll(nodes ...*Router) []*Router {
 // Try starts a router that does not run, and returns why it would not.
 func (r *Router) Try(ctx context.Context) error {
 	started, err := router.Start(ctx, r.Config, io.Discard)
-	if err == nil {
-		r.Router, r.Config.Listen = started, started.Address.String()
+	if err != nil {
+		return err
+	}
+	r.Router, r.Config.Listen = started, started.Address.String()
+	// NATS leaks the streams that a node is still opening when it is stopped.
+	for r.Config.Clustered() && r.Broker.Health() != nil && err == nil {
+		err = broker.Pause(ctx, 10*time.Millisecond)
 	}
 	return err
 }
