@@ -3,6 +3,7 @@
 package faults
 
 import (
+	"cmp"
 	"os"
 	"slices"
 	"strings"
@@ -20,12 +21,17 @@ var harms = map[string]func(block []byte, at int) []byte{
 	},
 }
 
-// harm damages the largest block of a stream, at a share of its length.
+// harm damages the largest block of some streams, at a share of its length. Of a
+// log it takes the newest, as a node finds damage in the others only by reading them.
 func harm(t *testing.T, node *routertest.Node, stream, how string, share float64) {
 	t.Helper()
 	var path string
 	var largest []byte
-	for _, block := range blocks(node, stream) {
+	all := blocks(node, stream)
+	if strings.HasPrefix(stream, "LOG") {
+		all = []string{slices.MaxFunc(all, func(a, b string) int { return cmp.Or(len(a)-len(b), strings.Compare(a, b)) })}
+	}
+	for _, block := range all {
 		if content, err := os.ReadFile(block); err == nil && len(content) > len(largest) {
 			path, largest = block, content
 		}
@@ -45,12 +51,24 @@ func reportsDamage(node *routertest.Node) bool {
 // damage harms a block of one node, which must say so. If it refuses to start, it gets an empty folder.
 func (r *run) damage(node *routertest.Node) {
 	[]func(){node.Kill, node.Stop}[r.random.IntN(2)]()
+	down := []*routertest.Node{node}
+	if r.random.IntN(2) == 0 { // so that the damaged node stands in the elections
+		down = r.cluster.Nodes
+	}
+	for _, n := range down {
+		n.Kill()
+	}
 	stream := []string{"LOG_1", "LOG_2", "KV_state", "S-R3F-*"}[r.random.IntN(4)] // the last are Raft's logs
 	how := []string{"truncated", "overwritten"}[r.random.IntN(2)]
 	harm(r.t, node, stream, how, 0.1+0.8*r.random.Float64())
-	node.Launch()
-	started := node.Await()
-	r.t.Logf("    %s %s; the node started: %v", stream, how, started)
+	for _, n := range down {
+		n.Launch()
+	}
+	for _, n := range down {
+		n.Await() // one that has ended is noticed later
+	}
+	started := !node.Ended()
+	r.t.Logf("    %s %s, with %d down; the node started: %v", stream, how, len(down), started)
 	if !reportsDamage(node) {
 		r.t.Errorf("%s does not say that it is damaged", node.Name)
 	}

@@ -101,7 +101,7 @@ func (r *run) fill(node *routertest.Node) {
 		}
 	}
 	roomy := r.cluster.Flags
-	r.cluster.Flags = append(slices.Clip(roomy), "--disk-budget", fmt.Sprint(stored+100<<10))
+	r.cluster.Flags = append(slices.Clip(roomy), "--disk-budget", fmt.Sprint(stored*95/100+100<<10))
 	r.with(func() { r.budgeted = true; clear(r.refusals) })
 	r.killAll()
 	routertest.Eventually(r.t, "every owner to be refused", func() (all bool) {

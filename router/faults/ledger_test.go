@@ -133,8 +133,10 @@ func (l *ledger) caughtUp(around time.Time) bool {
 			continue
 		}
 		came := map[string]bool{}
-		for _, a := range s.arrivals {
-			came[a.event] = true
+		for _, a := range slices.Backward(s.arrivals) {
+			if came[a.event] = true; around.Sub(a.at) > time.Second {
+				break
+			}
 		}
 		for _, e := range l.events {
 			if e.owner == s.owner && e.sent.Sub(around).Abs() < time.Second/2 && !came[e.id] {

@@ -3,7 +3,6 @@ package routertest
 import (
 	"crypto/rand"
 	"fmt"
-	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -90,22 +89,13 @@ func (n *Node) Launch() {
 	n.saveLog()
 	n.Flags = slices.Concat([]string{"--public-url", "https://router.example"}, n.cluster.Flags)
 	if n.joining != nil {
-		n.listens = freeAddress(n.t)
+		n.listens = FreeAddress(n.t)
 		n.Flags = slices.Concat(n.Flags, n.joining, []string{"--cluster-listen", n.listens})
 	}
 	n.Process.Launch()
 	for _, route := range n.routes {
 		route.Lead(n.listens)
 	}
-}
-
-func freeAddress(t testing.TB) string {
-	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer listener.Close()
-	return listener.Addr().String()
 }
 
 // Await is the process's, and then opens the node's doors.

@@ -3,12 +3,15 @@ package routertest
 import (
 	"context"
 	"crypto/rand"
+	"fmt"
 	"io"
+	mathrand "math/rand/v2"
 	"net"
 	"os"
 	"path/filepath"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -86,13 +89,27 @@ func (p *Party) Via(node *Router) *Party {
 	return &other
 }
 
+// The system gives out no ports from this range by itself, so one stays free
+// until its server listens. Each test process begins somewhere else in it.
+const firstPort, ports = 20_000, 12_000
+
+var (
+	portOffset = mathrand.Int32N(ports)
+	portsTried atomic.Int32
+)
+
 // FreeAddress returns one on loopback, for a server that must be known before it listens.
 func FreeAddress(t testing.TB) string {
 	t.Helper()
-	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
+	for try := 0; ; try++ {
+		address := fmt.Sprint("127.0.0.1:", firstPort+(portOffset+portsTried.Add(1))%ports)
+		listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", address)
+		if err == nil {
+			listener.Close()
+			return address
+		}
+		if try == 100 {
+			t.Fatal(err)
+		}
 	}
-	defer listener.Close()
-	return listener.Addr().String()
 }
