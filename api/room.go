@@ -118,6 +118,8 @@ func (b *roomyBody) take() error {
 	defer cancel()
 	for _, from := range []*semaphore.Weighted{b.room.of(b.party).bodies, b.room.bodies}[len(b.taken):] {
 		if from.Acquire(ctx, b.size) != nil {
+			// Many clients read no answer until they have sent all, and would see only a reset.
+			_, _ = io.CopyN(io.Discard, b.Reader, b.size)
 			return problem.Unavailable.New("the router is busy with other large requests; nothing was stored").After(5 * time.Second)
 		}
 		b.taken = append(b.taken, from)
