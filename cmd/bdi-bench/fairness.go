@@ -18,7 +18,7 @@ const fairnessMethod = `a quiet party publishes 200 events a second for 10 s, to
 	`which hang, answer 503 or drop the connection: half on the quiet party's channel, and half on that of a party which floods. ` +
 	`It does so with single events from 256 publishers, or from 8 with documents of 1,000 events, or with the largest that the ` +
 	`limits allow (20,000 events in 31 MiB). The last is also measured with the two on different partitions. ` +
-	`The goal is for the time after the first 3 s, in which the sinks first fail and the heap grows; p99 is also given with those. ` +
+	`The p99 is also given without the first 3 s, in which the sinks first fail and the heap grows. ` +
 	`The flooder ignores Retry-After, but a 429 or 503 without one is a failure.`
 
 const (
@@ -90,9 +90,9 @@ func (g *rig) beside(ctx context.Context, f flood) error {
 		return err
 	}
 	g.record(f.name+": the flood", stored, eventsPerSecond, nil)
-	g.recordTime(f.name+": quiet party, p50", arrived.percentile(50), nil)
-	g.recordTime(f.name+": quiet party, p99", arrived.percentile(99), atMost(100))
-	g.recordTime(f.name+": with the onset, p99", whole.percentile(99), nil)
+	g.recordTime(f.name+": quiet party, p50", whole.percentile(50), nil)
+	g.recordTime(f.name+": quiet party, p99", whole.percentile(99), atMost(100))
+	g.recordTime(f.name+": after the onset, p99", arrived.percentile(99), nil)
 	return g.recordRSS(f.name+": RSS", nil)
 }
 

@@ -14,7 +14,7 @@ const (
 	// maxRun is the most entries in one load from the stream.
 	maxRun = 512
 
-	// ToLatest, as a query's Until, asks for all that has been answered on any node.
+	// ToLatest is the Until of a query for all that has been answered on any node.
 	ToLatest = math.MaxUint64
 )
 
