@@ -20,10 +20,6 @@ type serveCommand struct {
 	Router router.Config `embed:""`
 }
 
-// heapFloor is never touched, so it takes no memory. It keeps the garbage
-// collector from running many times a second on a heap that is small.
-const heapFloor = 32 << 20
-
 func (c *serveCommand) Run(ctx context.Context) error {
 	ctx, stop := untilSignal(ctx)
 	defer stop()
@@ -37,6 +33,7 @@ func (c *serveCommand) Run(ctx context.Context) error {
 		return err
 	}
 	log.Info("ready", "url", r.URL, "listen", r.Address.String(), "nats", r.Broker.URL(), "version", version())
+	go releaseWhenQuiet(ctx)
 	select {
 	case <-ctx.Done():
 		log.Info("stopping")
