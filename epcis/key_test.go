@@ -109,3 +109,12 @@ func BenchmarkKey(b *testing.B) {
 		})
 	}
 }
+
+func TestContainerCheckDigit(t *testing.T) {
+	// In the last the remainder is ten, which is written as 0.
+	for _, number := range []string{"CSQU3054383", "MSKU9070323", "CSQU0000070"} {
+		if digit := epcis.ContainerCheckDigit([]byte(number[:10])); digit != number[10] {
+			t.Errorf("%s gets the digit %c", number, digit)
+		}
+	}
+}

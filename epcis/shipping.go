@@ -40,8 +40,13 @@ func containerNumber(id string) (string, bool) {
 
 // isContainer checks the category letter and the check digit.
 func isContainer(number []byte) bool {
+	return strings.IndexByte("UJZ", number[3]) >= 0 && ContainerCheckDigit(number[:10]) == number[10]
+}
+
+// ContainerCheckDigit returns the ISO 6346 digit that follows four capitals and six digits.
+func ContainerCheckDigit(number []byte) byte {
 	sum := 0
-	for i, c := range number[:10] {
+	for i, c := range number {
 		value := int(c - '0')
 		if c >= 'A' {
 			value = int(c-'A') + 10
@@ -49,7 +54,7 @@ func isContainer(number []byte) bool {
 		}
 		sum += value << i
 	}
-	return strings.IndexByte("UJZ", number[3]) >= 0 && sum%11%10 == int(number[10]-'0')
+	return '0' + byte(sum%11%10)
 }
 
 // vesselNumber returns an IMO number as seven digits.

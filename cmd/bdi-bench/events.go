@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+
+	"github.com/bdi-router/bdi-router/epcis"
 )
 
 // events makes EPCIS events. Each has a serial number, from which, with the
@@ -45,20 +47,7 @@ func (e *events) container(n int) string {
 	code := k / serials
 	number := strconv.AppendUint(make([]byte, 3, 11), serials+k%serials, 10)
 	copy(number, []byte{byte('A' + code/26/26), byte('A' + code/26%26), byte('A' + code%26), 'U'})
-	return string(append(number, checkDigit(number)))
-}
-
-func checkDigit(number []byte) byte {
-	sum := 0
-	for i, c := range number {
-		value := int(c - '0')
-		if c >= 'A' {
-			value = int(c-'A') + 10
-			value += (value - 1) / 10 // letters pass over the multiples of 11
-		}
-		sum += value << i
-	}
-	return '0' + byte(sum%11%10)
+	return string(append(number, epcis.ContainerCheckDigit(number)))
 }
 
 // form is a way to write events in a request.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/bdi-router/bdi-router/api/client"
+	"github.com/bdi-router/bdi-router/epcis"
 )
 
 const (
@@ -24,16 +25,8 @@ var steps = []string{"arriving", "unloading", "storing", "inspecting", "loading"
 
 // box returns the nth container's number, with its ISO 6346 check digit.
 func box(n int) string {
-	number, sum := fmt.Sprintf("XMPU%06d", 410_000+n%boxes*7919), 0
-	for i, c := range number {
-		value := int(c - '0')
-		if c >= 'A' {
-			value = int(c-'A') + 10
-			value += (value - 1) / 10 // letters pass over the multiples of 11
-		}
-		sum += value << i
-	}
-	return fmt.Sprint(number, sum%11%10)
+	number := fmt.Appendf(nil, "XMPU%06d", 410_000+n%boxes*7919)
+	return string(append(number, epcis.ContainerCheckDigit(number)))
 }
 
 func moveID(n int) string { return fmt.Sprint("urn:example:move:", n) }
