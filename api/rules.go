@@ -48,9 +48,13 @@ func (t *Table) addRules() {
 			return t.Rules.Rules(caller, in), nil
 		})
 
+	type counted struct {
+		ByRule
+		wire.Counting
+	}
 	add(t, Spec{Name: "rules.get", Route: "GET " + rulePath, Summary: "Get a rule, its counters and the health of its deliveries"},
-		func(ctx context.Context, caller authz.Caller, in ByRule) (wire.Rule, error) {
-			return t.Rules.Rule(ctx, caller, in.Rule)
+		func(ctx context.Context, caller authz.Caller, in counted) (wire.Rule, error) {
+			return t.Rules.Rule(ctx, caller, in.Rule, in.Counting)
 		})
 
 	add(t, Spec{Name: "rules.replace", Route: "PUT " + rulePath, Summary: "Replace a rule; its destinations keep their positions"}, withRule(t.Rules.Replace))

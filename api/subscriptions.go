@@ -6,6 +6,7 @@ import (
 
 	"github.com/bdi-router/bdi-router/api/wire"
 	"github.com/bdi-router/bdi-router/authz"
+	"github.com/bdi-router/bdi-router/router/delivery"
 )
 
 const subscriptionPath = "/v1/subscriptions/{id}"
@@ -43,10 +44,14 @@ func (t *Table) addSubscriptions() {
 			return t.Approval.Subscriptions(caller, in), nil
 		})
 
+	type counted struct {
+		ByID
+		wire.Counting
+	}
 	add(t, Spec{Name: "subscriptions.get", Route: "GET " + subscriptionPath, Summary: "Get a subscription and the health of its deliveries"},
-		func(ctx context.Context, caller authz.Caller, in ByID) (wire.Subscription, error) {
+		func(ctx context.Context, caller authz.Caller, in counted) (wire.Subscription, error) {
 			sub, err := t.Approval.Subscription(caller, in.ID)
-			sub.Delivery = t.Delivery.Health(ctx, caller, in.ID)
+			sub.Delivery = t.Delivery.HealthWithin(ctx, caller, in.ID, delivery.Patience(in.Counting, delivery.LagPatience))
 			return sub, err
 		})
 

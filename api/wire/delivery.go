@@ -17,6 +17,11 @@ type Delivery struct {
 	LastGap       time.Time `json:"lastGap,omitzero" doc:"When retention last removed notifications before they were delivered."`
 }
 
+// Counting says how long a call counts the lag.
+type Counting struct {
+	Quick bool `query:"quick" doc:"Count the lag for at most 50 ms, so that a long backlog does not hold up the answer."`
+}
+
 // Failure is one failed attempt.
 type Failure struct {
 	At           time.Time `json:"at"`

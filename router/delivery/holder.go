@@ -3,6 +3,7 @@ package delivery
 import (
 	"context"
 	"sync/atomic"
+	"time"
 
 	"github.com/bdi-router/bdi-router/api/wire"
 	"github.com/bdi-router/bdi-router/router/broker"
@@ -14,7 +15,7 @@ import (
 type holder struct {
 	dispatcher atomic.Pointer[Dispatcher] // nil while that is another node
 
-	health      func(context.Context, about[struct{}]) (*wire.Delivery, error)
+	health      func(context.Context, about[nanoseconds]) (*wire.Delivery, error)
 	deadLetters func(context.Context, about[wire.Paging]) (wire.List[wire.DeadLetter], error)
 	redrive     func(context.Context, about[wire.Redrive]) (wire.Redriven, error)
 	replay      func(context.Context, about[wire.Replay]) (struct{}, error)
@@ -25,6 +26,9 @@ type about[T any] struct {
 	ID, Party string
 	In        T
 }
+
+// nanoseconds is a duration as it goes between nodes.
+type nanoseconds int64
 
 // Add makes delivery a part of a partition's duty. Add partitions in order.
 func (s *Service) Add(config Config, t *tail.Tail, lease func(context.Context) (*broker.Lease, error)) {
@@ -50,8 +54,8 @@ func (s *Service) Add(config Config, t *tail.Tail, lease func(context.Context) (
 
 func (s *Service) newHolder(duty *cluster.Duty) *holder {
 	h := &holder{}
-	h.health = offer(s, h, duty, "health", func(ctx context.Context, c *courier, call about[struct{}]) (*wire.Delivery, error) {
-		return c.measure(ctx, call.Party), nil
+	h.health = offer(s, h, duty, "health", func(ctx context.Context, c *courier, call about[nanoseconds]) (*wire.Delivery, error) {
+		return c.measure(ctx, call.Party, time.Duration(call.In)), nil
 	})
 	h.deadLetters = offer(s, h, duty, "deadLetters", func(_ context.Context, c *courier, call about[wire.Paging]) (wire.List[wire.DeadLetter], error) {
 		return c.deadLetters(call.In), nil

@@ -9,6 +9,7 @@ import (
 	"weak"
 
 	"github.com/bdi-router/bdi-router/api/wire"
+	"github.com/bdi-router/bdi-router/authz"
 	"github.com/bdi-router/bdi-router/router/broker"
 	"github.com/bdi-router/bdi-router/subscriptions"
 )
@@ -165,4 +166,18 @@ func TestADispatcherStopsWhenItsLeaseIsTaken(t *testing.T) {
 	if f.goroutines.Wait(); len(f.got("sub")) > 0 {
 		t.Error("it still delivers")
 	}
+}
+
+func TestACountThatRunsOutOfTimeSaysSo(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	f.put("sub", pause)
+	f.publish("box", "crate", "drum")
+	within := func(patience time.Duration) *wire.Delivery {
+		return f.service().HealthWithin(t.Context(), authz.Caller{Party: owner}, "sub", patience)
+	}
+	if h := within(0); h.Lag != 0 || !h.LagIsPartial || h.Waiting != "" {
+		t.Errorf("with no time: %+v", h)
+	}
+	f.eventually("the whole count", func() bool { h := within(time.Hour); return h.Lag == 3 && !h.LagIsPartial })
 }

@@ -16,11 +16,21 @@ import (
 )
 
 const (
-	// lagPatience is how long a status call counts a backlog, and
-	// holderPatience how long it waits for the node that delivers.
-	lagPatience    = 250 * time.Millisecond
+	// LagPatience is the longest that one backlog is counted.
+	LagPatience   = 250 * time.Millisecond
+	quickPatience = 50 * time.Millisecond
+
+	// holderPatience is how long a call waits for the node that delivers.
 	holderPatience = 2 * time.Second
 )
+
+// Patience is how long a call counts in all, given how long it usually does.
+func Patience(in wire.Counting, usual time.Duration) time.Duration {
+	if in.Quick {
+		return quickPatience
+	}
+	return usual
+}
 
 // Service holds the use cases by which parties look after deliveries.
 type Service struct {
@@ -58,13 +68,18 @@ func notPushed(sub *subscriptions.Subscription) error {
 
 // Health returns how a subscription's pushes fare, or nil if it has none.
 func (s *Service) Health(ctx context.Context, caller authz.Caller, id string) *wire.Delivery {
+	return s.HealthWithin(ctx, caller, id, LagPatience)
+}
+
+// HealthWithin is Health that counts the backlog for no longer than patience.
+func (s *Service) HealthWithin(ctx context.Context, caller authz.Caller, id string, patience time.Duration) *wire.Delivery {
 	h, err := s.holder(caller, id, registry.Either)
 	if err != nil {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, holderPatience)
 	defer cancel()
-	health, err := h.health(ctx, about[struct{}]{ID: id, Party: caller.Party})
+	health, err := h.health(ctx, about[nanoseconds]{ID: id, Party: caller.Party, In: nanoseconds(min(patience, LagPatience))})
 	if err != nil && problem.KindOf(err) >= problem.Internal {
 		return &wire.Delivery{LagIsPartial: true, Waiting: "delivery is moving to another of the router's nodes"}
 	}
@@ -83,14 +98,14 @@ func (s *Service) Drained(ctx context.Context, id string) bool {
 }
 
 // measure is health with the backlog in the log counted, as far as a party may know it.
-func (c *courier) measure(ctx context.Context, party string) *wire.Delivery {
+func (c *courier) measure(ctx context.Context, party string, patience time.Duration) *wire.Delivery {
 	health, access, oldest, unread := c.health(c.tail.Position())
 	if !access.InForce(c.config.Due.Now()) && party != access.Owner {
 		// Even a count tells of events that the consumer may not see for now.
 		health.Lag, health.LagIsPartial = 0, true
 		return health
 	}
-	ctx, cancel := context.WithTimeout(ctx, lagPatience)
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	if oldest > 0 {
 		if e, _ := c.partition.Entry(ctx, oldest); e != nil {

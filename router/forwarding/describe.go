@@ -11,12 +11,16 @@ import (
 	"github.com/bdi-router/bdi-router/api/problem"
 	"github.com/bdi-router/bdi-router/api/wire"
 	"github.com/bdi-router/bdi-router/authz"
+	"github.com/bdi-router/bdi-router/router/delivery"
 	"github.com/bdi-router/bdi-router/subscriptions"
 )
 
 const (
-	// lagPatience is how long all of a rule's backlogs together are counted.
-	lagPatience = 2 * time.Second
+	// lagPatience is how long all of a rule's backlogs together are counted, and
+	// healthPatience how long the nodes that deliver them are waited for.
+	lagPatience    = time.Second
+	healthPatience = 2 * time.Second
+
 	maxFailures = 20
 )
 
@@ -39,21 +43,25 @@ func (s *Service) Rules(caller authz.Caller, paging wire.Paging) wire.List[wire.
 }
 
 // Rule returns a rule with the health of its deliveries.
-func (s *Service) Rule(ctx context.Context, caller authz.Caller, name string) (wire.Rule, error) {
+func (s *Service) Rule(ctx context.Context, caller authz.Caller, name string, counting wire.Counting) (wire.Rule, error) {
 	r, err := s.find(caller, name)
 	if err != nil {
 		return wire.Rule{}, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, lagPatience)
+	ctx, cancel := context.WithTimeout(ctx, healthPatience)
 	defer cancel()
 	described, legs := s.describe(r), s.legs.Rows(r.key())
+	deadline, left := time.Now().Add(delivery.Patience(counting, lagPatience)), len(legs)
 	for i, to := range r.Destinations {
 		total := new(wire.Delivery)
 		for _, l := range legs {
 			if l.Leg.Destination != to.ID {
 				continue
 			}
-			if h := s.health(ctx, l); h != nil {
+			// One long backlog leaves the others their share of the time.
+			share := time.Until(deadline) / time.Duration(left)
+			left--
+			if h := s.health(ctx, l, share); h != nil {
 				addHealth(total, h)
 			}
 			if l.HeldBy(subscriptions.BySink) {

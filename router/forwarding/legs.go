@@ -12,6 +12,7 @@ import (
 	"github.com/bdi-router/bdi-router/authz"
 	"github.com/bdi-router/bdi-router/channels"
 	"github.com/bdi-router/bdi-router/epcis/notification"
+	"github.com/bdi-router/bdi-router/router/delivery"
 	"github.com/bdi-router/bdi-router/subscriptions"
 )
 
@@ -138,12 +139,12 @@ func (s *Service) eras(ctx context.Context, l *leg, current subscriptions.Era) [
 	return append(slices.Clip(eras), current)
 }
 
-func (s *Service) health(ctx context.Context, l *leg) *wire.Delivery {
-	return s.config.Delivery().Health(ctx, authz.Caller{Party: l.Consumer}, l.ID)
+func (s *Service) health(ctx context.Context, l *leg, patience time.Duration) *wire.Delivery {
+	return s.config.Delivery().HealthWithin(ctx, authz.Caller{Party: l.Consumer}, l.ID, patience)
 }
 
 func (s *Service) drained(ctx context.Context, l *leg) bool {
-	h := s.health(ctx, l)
+	h := s.health(ctx, l, delivery.LagPatience)
 	return h == nil || h.Lag+h.DeadLetters+h.Replays == 0 && !h.LagIsPartial
 }
 
