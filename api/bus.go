@@ -40,6 +40,11 @@ func (t *Table) addBus() {
 			}), nil
 		})
 
+	add(t, Spec{Name: "router.services", Route: "GET /v1/bus", Who: Operator, Vital: true, Summary: "List every party's services, and whether they are live (operator)"},
+		func(_ context.Context, _ authz.Caller, in wire.Paging) (wire.List[wire.ServiceSummary], error) {
+			return t.Bus.Summaries(in), nil
+		})
+
 	add(t, Spec{Name: "services.register", Route: "POST /v1/services", Status: http.StatusCreated, Summary: "Register a service of your own"},
 		func(ctx context.Context, caller authz.Caller, in body[wire.NewService]) (wire.Service, error) {
 			return t.Bus.Register(ctx, caller, in.Body)

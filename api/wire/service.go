@@ -50,6 +50,13 @@ type Service struct {
 	Allowed     []string           `json:"allowed,omitzero" doc:"Shown to the owner."`
 }
 
+// ServiceSummary is all that an operator is told of a party's service.
+type ServiceSummary struct {
+	Name  string `json:"name"`
+	Owner string `json:"owner"`
+	Live  bool   `json:"live" doc:"An instance listens for one of its operations."`
+}
+
 // ServiceOperation is something that a service can be asked to do.
 type ServiceOperation struct {
 	Name  string `json:"name"`

@@ -10,6 +10,7 @@ import (
 func init() {
 	maps.Copy(accessTable, map[string]accessRow{
 		"services.list":     {want: anyParty(200)},
+		"router.services":   {want: operatorOnly(200)},
 		"services.register": {want: anyParty(201), body: `{"name":"tracking","operations":[{"name":"status"}]}`},
 		"services.get":      {want: bothSides, prepare: (*scene).withService},
 		"services.change":   {want: ownerOnly(200), prepare: (*scene).withService, body: `{"formats":["xml"]}`},

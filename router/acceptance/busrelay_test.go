@@ -14,6 +14,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/micro"
 
+	"github.com/bdi-router/bdi-router/api/wire"
 	"github.com/bdi-router/bdi-router/router"
 	"github.com/bdi-router/bdi-router/router/routertest"
 )
@@ -121,6 +122,19 @@ func TestToOtherPartiesAServiceDoesNotExist(t *testing.T) {
 		t.Errorf("a hidden service gives %s, and an absent one %s", hidden.Data, absent.Data)
 	}
 	caller.ask(statusQueue, "").must("404")
+}
+
+func TestAnOperatorSeesEveryServiceByNameAndNoMore(t *testing.T) {
+	t.Parallel()
+	r, owner, caller := startTracking(t)
+	caller.ask("bdi.router.services.register", `{"name":"slots","description":"ours","operations":[{"name":"book"}]}`).must("")
+	owner.serveStatus("one")
+	operator := r.Operator("operator")
+	operator.Call("GET /v1/bus", "").Must(200,
+		`[{"name":"slots","owner":"carrier","live":false},{"name":"tracking","owner":"terminal.nl","live":true}]`)
+	next := routertest.As[wire.List[wire.ServiceSummary]](operator.Call("GET /v1/bus?limit=1", "").Must(200)).Next
+	operator.Call("GET /v1/bus?after="+next, "").Must(200, `[{"name":"tracking"`)
+	operator.Call("GET "+trackingPath, "").Must(404)
 }
 
 func TestARemovedPermissionStopsEvenTheReplyUnderWay(t *testing.T) {

@@ -112,6 +112,20 @@ func (b *Bus) Services(caller authz.Caller, first string) iter.Seq2[string, wire
 	}
 }
 
+// Summaries is for operators. It lists every party's services, by owner and name.
+func (b *Bus) Summaries(paging wire.Paging) wire.List[wire.ServiceSummary] {
+	return wire.Page(paging, func(yield func(string, wire.ServiceSummary) bool) {
+		for key, s := range b.services.From(paging.First()) {
+			live := slices.ContainsFunc(s.Operations, func(p wire.QueuedOperation) bool {
+				return b.config.Listening(s.Owner, wire.ServeQueue(s.Name, p.Queue))
+			})
+			if !yield(key, wire.ServiceSummary{Name: s.Name, Owner: s.Owner, Live: live}) {
+				return
+			}
+		}
+	})
+}
+
 func (b *Bus) describe(s *service, party string) wire.Service {
 	d := wire.Service{Name: s.Name, Owner: s.Owner, Description: s.Description, Formats: s.Formats}
 	if party == s.Owner {

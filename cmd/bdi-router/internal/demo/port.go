@@ -153,7 +153,7 @@ func (p *port) automate(ctx context.Context) error {
 	_, daily := terminal.CreateJob(ctx, wire.JobTerms{ID: "shift-report", Name: "Shift report", Cron: "0 6,14,22 * * *", TimeZone: "Europe/Amsterdam"})
 	_, export := terminal.ExportChannel(ctx, atlantis, "container", wire.ChannelExport{})
 	_, service := terminal.RegisterService(ctx, wire.NewService{Name: "slots", ServiceTerms: wire.ServiceTerms{
-		Description: "Books a time at the gate", Operations: []wire.QueuedOperation{{Name: "book"}, {Name: "cancel"}}, Allowed: []string{lilliput, ruritania, authority},
+		Description: "Books a time at the gate", Operations: []wire.QueuedOperation{{Name: "book"}, {Name: "cancel"}}, Allowed: []string{lilliput, ruritania},
 	}})
 	return errors.Join(rule, often, daily, export, service)
 }
