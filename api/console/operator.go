@@ -1,6 +1,8 @@
 package console
 
 import (
+	"fmt"
+
 	"github.com/bdi-router/bdi-router/api/wire"
 )
 
@@ -18,6 +20,7 @@ var operatorPages = []page{
 		}, "All its tokens and sign-ins so far are revoked."),
 	}},
 	{path: "/peers", template: "peers", section: "peers", live: true, load: listOf[wire.Peer]("peers.list")},
+	{path: "/bus", template: "bus", section: "bus", live: true, load: listOf[wire.ServiceSummary]("router.services")},
 	{path: "/services", template: "services", section: "services", live: true, load: listOf[wire.Service]("services.list")},
 }
 
@@ -27,7 +30,9 @@ func party(v *visit) (any, error) { return call[wire.Party](v, "parties.get", by
 
 func newLink(v *visit) error {
 	link, err := call[wire.ConsoleLink](v, "authentication.consoleLink", nil, wire.NewConsoleLink{Party: v.form.text("party")})
-	return v.leave(err, v.self(), flash{Text: "This link signs " + clip(v.form.text("party")) + " in once, within 15 minutes.", Link: link.URL})
+	life := link.ExpiresAt.Sub(v.Table.Login.Now()).Minutes()
+	text := fmt.Sprintf("This link signs %s in once, within %.0f minutes.", clip(v.form.text("party")), life)
+	return v.leave(err, v.self(), flash{Text: text, Link: link.URL})
 }
 
 func health(v *visit) (any, error) {

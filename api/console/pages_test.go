@@ -112,7 +112,7 @@ func TestPagesHaveThePartysRights(t *testing.T) {
 	for _, path := range []string{"/requests/" + id, "/subscribers/" + id, "/subscriptions/" + id, "/subscriptions/" + id + "/delivery", "/channels/cargo"} {
 		stranger.get(path).must(http.StatusNotFound).lacks("carrier")
 	}
-	for _, path := range []string{"/health", "/parties", "/party?id=terminal", "/audit?router=true", "/audit.csv?router=true"} {
+	for _, path := range []string{"/health", "/parties", "/party?id=terminal", "/bus", "/audit?router=true", "/audit.csv?router=true"} {
 		stranger.get(path).must(http.StatusForbidden)
 	}
 	stranger.post("/parties", "link", "party", "terminal").must(http.StatusForbidden)
@@ -158,7 +158,7 @@ func TestSavingSettingsChangesOnlyWhatWasChanged(t *testing.T) {
 	u := signIn(t, r, "terminal", false)
 	u.post("/channels/cargo.own/settings", "change", "description", "Ours", "autoCreate", "false", "isolated", "true").must(http.StatusOK, "saved")
 	owner.Call("GET "+daughter, "").Must(http.StatusOK, `"own":{"linkTemplate":"","include":[],"autoCreate":false,"description":"Ours","isolated":true}`)
-	u.post("/channels/cargo/settings", "close", "grace", "7d").must(http.StatusOK, "The channel is closed", "Grants end")
+	u.post("/channels/cargo/settings", "close", "grace", "7d").must(http.StatusOK, "The channel is closed", "Grants end").lacks("cargo/publish")
 }
 
 func (u *user) upload(content string) shown {
@@ -208,8 +208,10 @@ func TestTheOtherActions(t *testing.T) {
 	forwarder.post(taken, "accept", "sink.type", "webhook", "sink.url", sink.URL, "sink.headers", "Bearer own", "actual", "true").must(ok, "Active", "whsec_")
 	forwarder.get(taken).lacks("whsec_")
 	planner.post(granted, "add", "add", "drum\r\nsack").must(ok, "4 named")
+	planner.post(granted, "add", "add", " ,").refuses(http.StatusBadRequest, "add", "Name a container")
 	planner.post(granted, "remove", "remove", "crate").must(ok, "3 named").lacks("crate")
 	planner.post(granted+"/terms", "approve", "forward", "true", "steps", "loading").must(ok, "3 named", "Allowed", "The business step is loading")
+	planner.get(granted+"/terms").must(ok, "The business step is loading", "takes the place of all of your present filter")
 	planner.post("/channels/cargo/publish", "test", "container", box, "step", "storing").must(ok, "Published 1 event.")
 	planner.post("/channels/cargo/publish", "test", "container", box, "step", "loading")
 	if sent := sink.Await(1); sent[0].Label != "loading" || sink.Attempts()[0].Request.Header.Get("Authorization") != "Bearer own" {
@@ -219,11 +221,12 @@ func TestTheOtherActions(t *testing.T) {
 	forwarder.post(taken+"/delivery", "replay", "from", "1h").must(ok, "replay has begun")
 	sink.Await(2)
 	forwarder.post(taken+"/settings", "rotate", "overlap", "0s").must(ok, "whsec_")
-	planner.post(granted, "pause").must(ok, "Paused")
+	planner.post(granted, "pause").must(ok, `id="reason">Paused by the owner<`)
 	forwarder.post(taken+"/settings", "resume").must(http.StatusForbidden, "held by the owner")
 	planner.post(granted, "resume").must(ok, "Active")
 	forwarder.post(taken+"/settings", "move", "sink.url", sink.URL+"2").refuses(http.StatusBadRequest, "sink.headers", "")
 	forwarder.post(taken+"/settings", "move", "sink.url", sink.URL+"2", "sink.headers", "Bearer new").must(ok, "Pending", sink.URL+"2")
+	planner.get("/requests/"+id).must(ok, "You approved this before", sink.URL+"2")
 	forwarder.post(taken+"/settings", "cancel").must(ok, "No subscriptions yet")
 	planner.post("/requests/"+consumer.Subscribe(owner, "cargo", routertest.Pull).ID, "deny", "reason", "no").must(ok, "denied", "No requests are waiting")
 
@@ -237,7 +240,11 @@ func TestTheOtherActions(t *testing.T) {
 	planner.watch(export)("Download")
 	planner.get(export+"/result").must(ok, `"label":"storing"`)
 
-	link := regexp.MustCompile(`<code>(http[^<]*)`).FindStringSubmatch(operator.post("/parties", "link", "party", "depot").html)[1]
+	operator.get("/bus").must(ok, "No party has a service")
+	owner.Call("POST /v1/services", `{"name":"slots","operations":[{"name":"reserve"}]}`).Must(http.StatusCreated)
+	operator.get("/bus").must(ok, "slots", "terminal", "Nobody listens").lacks("reserve")
+
+	link := regexp.MustCompile(`<code>(http[^<]*)`).FindStringSubmatch(operator.post("/parties", "link", "party", "depot").must(ok, "within 15 minutes").html)[1]
 	newUser(t, r).enter(link).must(ok, "depot")
 	operator.post("/party?id=carrier", "suspend").must(ok, "Suspended")
 	forwarder.get("/").must(http.StatusForbidden)

@@ -26,7 +26,7 @@ func publishTest(v *visit) error {
 		Where: notification.Where{ReadPoint: f.text("place")}, Why: notification.Why{BizStep: f.text("step")}, Link: f.text("link"),
 	}
 	published, err := call[wire.Published](v, api.Publish, byName(v), event)
-	if err != nil && strings.Contains(err.Error(), "link") {
+	if err != nil && strings.Contains(err.Error(), "link: ") {
 		f.blame("", "link")
 	}
 	return v.published(published, err)

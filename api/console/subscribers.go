@@ -2,7 +2,6 @@ package console
 
 import (
 	"net/url"
-	"slices"
 	"strconv"
 	"time"
 
@@ -16,7 +15,7 @@ var subscriberPages = []page{
 	{path: "/requests", template: "requests", section: "requests", live: true, load: func(v *visit) (any, error) {
 		return call[subscriptionList](v, "subscriptions.list", v.paged(args{"role": "owner", "status": string(wire.Pending)}), nil)
 	}},
-	{path: "/requests/{id}", template: "terms", section: "requests", load: deciding(wire.Pending), actions: actions{
+	{path: "/requests/{id}", template: "terms", section: "requests", load: deciding(onSubscription.pending), actions: actions{
 		"preview": stay,
 		"approve": grant("subscriptions.approve", "The request is approved."),
 		"deny": func(v *visit) error {
@@ -29,20 +28,27 @@ var subscriberPages = []page{
 		"pause":  act("subscriptions.pause", byID, nil, "Notifications are held back until you resume."),
 		"resume": act("subscriptions.resume", byID, nil, "Notifications flow again."),
 		"revoke": act("subscriptions.revoke", byID, reason, "The grant is revoked."),
-		"add": act("subscriptions.changeIdentifiers", byID, func(v *visit) any {
-			return wire.IdentifierChange{Add: v.form.identifiers("add")}
-		}, "The containers are added."),
+		"add":    addContainers,
 		"remove": act("subscriptions.changeIdentifiers", byID, func(v *visit) any {
 			return wire.IdentifierChange{Remove: v.form.values["remove"]}
 		}, "The container is removed."),
 	}},
-	{path: "/subscribers/{id}/terms", template: "terms", section: "subscribers", load: deciding(wire.Active, wire.Paused, wire.Suspended), actions: actions{
+	{path: "/subscribers/{id}/terms", template: "terms", section: "subscribers", load: deciding(onSubscription.Running), actions: actions{
 		"preview": stay,
 		"approve": grant("subscriptions.amend", "The terms are changed."),
 	}},
 }
 
 func reason(v *visit) any { return wire.Reason{Reason: v.form.text("reason")} }
+
+func addContainers(v *visit) error {
+	added := v.form.identifiers("add")
+	if len(added) == 0 {
+		return problem.In("add", "name a container to add")
+	}
+	_, err := call[any](v, "subscriptions.changeIdentifiers", byID(v), wire.IdentifierChange{Add: added})
+	return v.leave(err, v.self(), flash{Text: "The containers are added."})
+}
 
 func subscriptionsAs(role string) func(*visit) (any, error) {
 	return func(v *visit) (any, error) {
@@ -62,6 +68,8 @@ type onSubscription struct {
 	Sub wire.Subscription
 }
 
+func (o onSubscription) pending() bool { return o.Sub.Status == wire.Pending }
+
 // Running reports whether the subscription has been approved and has not ended.
 func (o onSubscription) Running() bool {
 	return o.Sub.Status == wire.Active || o.Sub.Status == wire.Paused || o.Sub.Status == wire.Suspended
@@ -69,12 +77,12 @@ func (o onSubscription) Running() bool {
 
 // Ended reports whether its status is final.
 func (o onSubscription) Ended() bool {
-	return !o.Running() && o.Sub.Status != wire.Pending && o.Sub.Status != wire.Invited
+	return !o.Running() && !o.pending() && o.Sub.Status != wire.Invited
 }
 
 // subscription fetches the page's subscription. A party that is on its other side is sent to the page for that.
 func (v *visit) subscription(asOwner bool) (onSubscription, error) {
-	sub, err := call[wire.Subscription](v, "subscriptions.get", byID(v), nil)
+	sub, err := call[wire.Subscription](v, "subscriptions.get", quickly(byID(v)), nil)
 	switch {
 	case err != nil:
 	case asOwner && sub.Owner != v.caller.Party:
@@ -99,8 +107,9 @@ func subscriber(v *visit) (any, error) {
 
 type preview = wire.Preview[*subscriptions.View]
 
-// deciding loads the form of a grant's terms, and the preview of what is in it.
-func deciding(statuses ...wire.Status) func(*visit) (any, error) {
+// deciding loads the form of a grant's terms, and the preview of what is in it,
+// for a subscription that fits the page.
+func deciding(fits func(onSubscription) bool) func(*visit) (any, error) {
 	return func(v *visit) (any, error) {
 		var data struct {
 			onSubscription
@@ -110,7 +119,7 @@ func deciding(statuses ...wire.Status) func(*visit) (any, error) {
 		if data.onSubscription, err = v.subscription(true); err != nil || v.answered {
 			return nil, err
 		}
-		if !slices.Contains(statuses, data.Sub.Status) {
+		if !fits(data.onSubscription) {
 			if v.form.trouble != nil {
 				return nil, v.form.trouble
 			}

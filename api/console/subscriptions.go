@@ -127,7 +127,7 @@ func rotateSecret(v *visit) error {
 }
 
 func moveSink(v *visit) error {
-	sub, err := call[wire.Subscription](v, "subscriptions.get", byID(v), nil)
+	sub, err := call[wire.Subscription](v, "subscriptions.get", quickly(byID(v)), nil)
 	if err != nil {
 		return err
 	}

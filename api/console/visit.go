@@ -96,6 +96,12 @@ func stay(*visit) error { return nil }
 
 func byID(v *visit) args { return args{"id": v.r.PathValue("id")} }
 
+// quickly keeps the count of a long backlog from holding up a page.
+func quickly(with args) args {
+	with["quick"] = "true"
+	return with
+}
+
 func (v *visit) query(name string) string { return strings.TrimSpace(v.r.URL.Query().Get(name)) }
 
 // paged adds the page of a list that the URL asks for.
@@ -155,11 +161,12 @@ func (v *visit) explain(err error) *problem.Problem {
 func (v *visit) show() {
 	data, err := v.page.load(v)
 	switch {
+	case v.answered:
 	case err != nil:
 		v.fail(err)
-	case !v.answered && v.form.trouble != nil:
+	case v.form.trouble != nil:
 		v.write(int(v.form.trouble.Kind), v.page.template, data)
-	case !v.answered:
+	default:
 		v.write(http.StatusOK, v.page.template, data)
 	}
 }

@@ -38,6 +38,7 @@ var words = template.FuncMap{
 	"members": members,
 	"clip":    clip,
 	"nameOf":  nameOf,
+	"why":     why,
 	"iso":     func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
 }
 
@@ -120,6 +121,14 @@ func nameOf(sub wire.Subscription) string {
 		return cmp.Or(sub.Facts.Association.Name, sub.Consumer)
 	}
 	return sub.Consumer
+}
+
+// why gives a subscription's status with its reason, which may name the status itself.
+func why(sub wire.Subscription) string {
+	if strings.HasPrefix(sub.Reason, string(sub.Status)+" ") {
+		return sentence(sub.Reason)
+	}
+	return plain(sub.Status) + ": " + sub.Reason
 }
 
 // entry is one of the router's own notifications.

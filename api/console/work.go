@@ -56,7 +56,7 @@ func operation(v *visit) (any, error) {
 }
 
 func rule(v *visit) (any, error) {
-	return withLog[wire.Rule, wire.Activity](v, byRule(v), "rules.get", "rules.activity")
+	return withLog[wire.Rule, wire.Activity](v, quickly(byRule(v)), "rules.get", "rules.activity")
 }
 
 func operationResult(v *visit) (any, error) {

@@ -113,6 +113,7 @@ func (g *rig) fillForConsole(ctx context.Context, subscriptions, count int) (own
 		{"party", "/party?id=" + consumerID, "Known since"},
 		{"peers", "/peers", "No peers"},
 		{"services", "/services", "Built in"},
+		{"service bus", "/bus", "No party has a service"},
 	}
 	consumers = []consolePage{
 		{"consumer's overview", "/", ownerID},
