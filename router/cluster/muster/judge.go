@@ -87,10 +87,10 @@ func judge(own Card, replies []reply) (v verdict) {
 
 // foundingOrder puts first the node that has data, and then goes by name.
 func foundingOrder(a, b Card) int {
-	switch {
-	case a.Standing == b.Standing:
+	switch a.Standing {
+	case b.Standing:
 		return cmp.Compare(a.Name, b.Name)
-	case a.Standing == Seed:
+	case Seed:
 		return -1
 	}
 	return 1
