@@ -16,6 +16,7 @@ import (
 
 const consoleMethod = `100,000 channels, 10,000 subscriptions and a million notifications, all between one owner and one consumer. ` +
 	`Nearly all subscriptions are webhooks on one channel each; one takes everything, one has a filter that nothing passes, and one is pending. ` +
+	`Another, and a paused rule, have the whole log as their backlog. ` +
 	`After a restart, each page of the console is fetched three times, and the slowest counts. So the first finds the router's caches cold, though not the system's.`
 
 // pageGoal is in milliseconds.
@@ -61,10 +62,17 @@ func (g *rig) fillForConsole(ctx context.Context, subscriptions, count int) (own
 	if err != nil {
 		return nil, nil, err
 	}
-	var ids [3]string
-	for i, filters := range [][]wire.Filter{nil, {{Exact: map[string]string{"label": "never"}}}, nil} {
-		sub, err := g.consumer.subscribe(wire.NewSubscription{Channel: treeChannel, Sink: wire.Sink{Type: wire.Pull}, Filters: filters})
-		if ids[i] = sub.ID; err == nil && i < 2 {
+	var ids [4]string
+	pull := wire.Sink{Type: wire.Pull}
+	for i, request := range []wire.NewSubscription{
+		{Sink: pull},
+		{Sink: pull, Filters: []wire.Filter{{Exact: map[string]string{"label": "never"}}}},
+		{Sink: wire.Sink{Type: wire.NATS}, Start: wire.StartEarliest}, // no client takes its pushes
+		{Sink: pull},
+	} {
+		request.Channel = treeChannel
+		sub, err := g.consumer.subscribe(request)
+		if ids[i] = sub.ID; err == nil && i < len(ids)-1 {
 			err = g.owner.act(sub.ID, "approve", wire.Terms{History: new(true)})
 		}
 		if err != nil {
@@ -74,14 +82,14 @@ func (g *rig) fillForConsole(ctx context.Context, subscriptions, count int) (own
 	var export wire.Operation
 	for path, body := range map[string]string{
 		"/v1/jobs":  `{"Id":"report","Name":"report","ScheduleCRONUTC":"0 0 1 1 *"}`,
-		"/v1/rules": `{"name":"copy","sources":["` + treeChannel + `"],"routes":[{"destinations":[{"channel":"` + topChannel + `"}]}]}`,
+		"/v1/rules": `{"name":"copy","paused":true,"start":"earliest","sources":["` + treeChannel + `"],"routes":[{"destinations":[{"channel":"` + topChannel + `"}]}]}`,
 	} {
 		if err := g.owner.call(http.MethodPost, path, jsonType, []byte(body), nil); err != nil {
 			return nil, nil, err
 		}
 	}
 	err = g.owner.post(channelPath(g.daughter(0))+"/export", wire.ChannelExport{}, &export)
-	one, everything, nothing, pending, box := pushed[0], ids[0], ids[1], ids[2], g.events.container(0)
+	one, everything, nothing, behind, pending, box := pushed[0], ids[0], ids[1], ids[2], ids[3], g.events.container(0)
 	const event = `class="event"`
 	owners = []consolePage{
 		{"overview", "/", pending},
@@ -105,7 +113,7 @@ func (g *rig) fillForConsole(ctx context.Context, subscriptions, count int) (own
 		{"jobs", "/jobs", "report"},
 		{"job", "/job?id=report", "Next firings"},
 		{"rules", "/rules", "copy"},
-		{"rule", "/rule?name=copy", "Destinations"},
+		{"rule with a backlog", "/rule?name=copy", " waiting</span>"},
 		{"operations", "/operations", export.ID},
 		{"operation", "/operations/" + export.ID, "Submitted"},
 		{"router health", "/health", "Published"},
@@ -124,6 +132,8 @@ func (g *rig) fillForConsole(ctx context.Context, subscriptions, count int) (own
 		{"feed of the whole tree", "/subscriptions/" + everything, event},
 		{"feed that nothing passes", "/subscriptions/" + nothing, "Feed"},
 		{"delivery", "/subscriptions/" + one + "/delivery", "Dead letters"},
+		{"feed with a backlog", "/subscriptions/" + behind, event},
+		{"delivery with a backlog", "/subscriptions/" + behind + "/delivery", "Dead letters"},
 		{"subscription settings", "/subscriptions/" + one + "/settings", "Rotate"},
 		{"timeline of a container", "/timeline?of=" + box, event},
 		{"timeline of an order", "/timeline?by=channel&of=" + g.daughter(0), event},
