@@ -192,7 +192,7 @@ func (b *Broker) start() error {
 // connect opens an in-process connection in an account.
 func (b *Broker) connect(account string) (*nats.Conn, error) {
 	return nats.Connect("", nats.InProcessServer(b.server), nats.UserInfo(account, b.password),
-		nats.NoEcho(), nats.MaxReconnects(-1), nats.ReconnectWait(50*time.Millisecond), nats.Timeout(Timeout),
+		nats.NoEcho(), nats.SyncQueueLen(2*fetchMessages), nats.MaxReconnects(-1), nats.ReconnectWait(50*time.Millisecond), nats.Timeout(Timeout),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
 			b.config.Log.Warn("in-process NATS connection", "account", account, "error", err)
 		}))

@@ -28,7 +28,8 @@ var routine = []string{
 }
 
 func (l *serverLog) say(level slog.Level, message string) {
-	if slices.ContainsFunc(routine, func(start string) bool { return strings.HasPrefix(message, start) }) {
+	hungUp := strings.Contains(message, "TLS route handshake error") && (strings.HasSuffix(message, "EOF") || strings.HasSuffix(message, "reset by peer"))
+	if hungUp || slices.ContainsFunc(routine, func(start string) bool { return strings.HasPrefix(message, start) }) {
 		level = slog.LevelDebug
 	}
 	l.log.Log(context.Background(), level, message)

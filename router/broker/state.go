@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -33,7 +34,9 @@ type State struct {
 	missed  chan struct{} // signals a change that is overdue
 	broken  atomic.Pointer[error]
 
-	position uint64 // of the last change that the follower has taken
+	// The follower has taken the changes up to position, but may have skipped
+	// some whose rows were written again by whole.
+	position, whole uint64
 
 	mu       sync.Mutex
 	applied  uint64        // every change up to it is in memory, or a later one to its row
@@ -96,6 +99,9 @@ func (s *State) follow(ctx context.Context, changes <-chan *nats.Msg) {
 				continue
 			}
 		case <-s.missed:
+			if len(changes) > 0 {
+				continue
+			}
 		case <-ctx.Done():
 			return
 		}
@@ -109,18 +115,36 @@ func (s *State) follow(ctx context.Context, changes <-chan *nats.Msg) {
 	}
 }
 
-// catchUp counts nothing as applied before it has read to the end: the bucket
-// keeps only a row's last change, which may lie far beyond the one awaited.
+// catchUp reads up to where the bucket ends now. That keeps only a row's last
+// change, so a row that is written again meanwhile is passed over, and nothing
+// counts as applied before the follower has come to that write too.
 func (s *State) catchUp(ctx context.Context) error {
-	err := s.broker.Scan(ctx, Range{Stream: s.bucket.stream, From: s.position + 1}, ToTheEnd, func(m Message) error {
-		s.take(m)
-		return nil
-	})
+	last, err := s.last(ctx)
+	if err == nil {
+		s.whole = math.MaxUint64
+		err = s.broker.Scan(ctx, Range{Stream: s.bucket.stream, From: s.position + 1}, last, func(m Message) error {
+			s.take(m)
+			return nil
+		})
+	}
+	if err == nil {
+		s.position = max(s.position, last)
+		last, err = s.last(ctx)
+	}
 	if err != nil {
 		return fmt.Errorf("read the state: %w", err)
 	}
+	s.whole = last
 	s.advance()
 	return nil
+}
+
+func (s *State) last(ctx context.Context) (uint64, error) {
+	stream, err := s.broker.Stream(ctx, s.bucket.stream)
+	if err != nil {
+		return 0, err
+	}
+	return stream.CachedInfo().State.LastSeq, nil
 }
 
 func (s *State) take(m Message) {
@@ -142,6 +166,9 @@ func (s *State) take(m Message) {
 func (s *State) advance() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.position < s.whole {
+		return
+	}
 	s.applied = s.position
 	close(s.advanced)
 	s.advanced = make(chan struct{})
@@ -192,7 +219,10 @@ func (s *State) await(ctx context.Context, revision uint64) error {
 		case <-s.stopped:
 			return s.Broken()
 		case <-ctx.Done():
-			return fmt.Errorf("await a change of state: %w (%w)", ErrUnconfirmed, ctx.Err())
+			if s.nodes != nil {
+				return ErrUnconfirmed
+			}
+			return fmt.Errorf("await a change of state: %w", ctx.Err())
 		}
 	}
 }

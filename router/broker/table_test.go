@@ -2,6 +2,7 @@ package broker_test
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -205,5 +206,33 @@ func TestAStateThatCannotBeReadIsNotCurrent(t *testing.T) {
 	}
 	if state.Close(); state.Current() == nil {
 		t.Error("a state that is no longer followed passes for current")
+	}
+}
+
+func TestAStateLoadedAmidWritesCatchesUp(t *testing.T) {
+	t.Parallel()
+	b, _ := brokertest.Start(t, t.TempDir())
+	_, table := open(t, b)
+	keys := []string{"a", "b", "c", "d"}
+	writing, stop := context.WithCancel(t.Context())
+	var writers sync.WaitGroup
+	defer writers.Wait()
+	defer stop()
+	for _, key := range keys {
+		must(table.Update(t.Context(), key, increment))
+		writers.Go(func() {
+			for writing.Err() == nil {
+				must(table.Update(writing, key, increment))
+			}
+		})
+	}
+	for range 10 {
+		_, late := open(t, b)
+		must(late.Update(t.Context(), "own", increment))
+		for _, key := range keys {
+			if late.Get(key) == nil {
+				t.Fatalf("row %s was passed over", key)
+			}
+		}
 	}
 }
