@@ -34,6 +34,7 @@ func (w *wiring) wireFederation(context.Context) (err error) {
 	}
 	w.sinks[federation.PeerSink] = w.Federation.Open
 	w.Duties.Approval.After(w.Federation.Resume, w.Federation.Run)
+	w.later = append(w.later, w.Federation.KeepDescribed)
 	return nil
 }
 

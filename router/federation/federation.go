@@ -20,6 +20,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/bdi-router/bdi-router/api/problem"
@@ -91,6 +92,8 @@ type Service struct {
 
 	untold   *due.Agenda // by subscription
 	silences *due.Agenda // by peer
+
+	following atomic.Bool // Run is under way on this node
 }
 
 // New returns the service, without calling any peer. Call it before the state is loaded.
@@ -127,6 +130,8 @@ func New(config Config) (*Service, error) {
 
 // Run follows the peers' decisions and passes requests on, until ctx ends.
 func (s *Service) Run(ctx context.Context) {
+	s.following.Store(true)
+	defer s.following.Store(false)
 	var running sync.WaitGroup
 	running.Go(func() { s.untold.Run(ctx, s.retell) })
 	running.Go(func() { s.silences.Run(ctx, s.reviewAll) })
@@ -134,9 +139,6 @@ func (s *Service) Run(ctx context.Context) {
 		running.Go(func() { s.follow(ctx, p) })
 	}
 	running.Wait()
-	for _, p := range s.peers {
-		p.client.CloseIdleConnections()
-	}
 }
 
 func (s *Service) now() time.Time { return s.config.Due.Now().UTC() }

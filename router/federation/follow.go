@@ -50,7 +50,7 @@ func (s *Service) follow(ctx context.Context, p *peer) {
 // poll takes in one page of standings.
 func (s *Service) poll(ctx context.Context, p *peer, f *following) error {
 	// After a failure the description is fetched too: it may be the cause.
-	if d := p.described.Load(); d == nil || !f.current || s.now().Sub(d.at) >= describeEvery {
+	if !f.current {
 		if err := p.describe(ctx); err != nil {
 			return err
 		}

@@ -17,6 +17,7 @@ import (
 	"github.com/bdi-router/bdi-router/api/problem"
 	"github.com/bdi-router/bdi-router/api/wire"
 	"github.com/bdi-router/bdi-router/authz"
+	"github.com/bdi-router/bdi-router/router/due"
 )
 
 const (
@@ -46,7 +47,6 @@ type peer struct {
 type description struct {
 	wire.RouterDescription
 	keys keyfunc.Keyfunc
-	at   time.Time
 }
 
 func newPeer(c PeerConfig, config *Config) (*peer, error) {
@@ -92,7 +92,7 @@ func (p *peer) describe(ctx context.Context) error {
 }
 
 func (p *peer) fetchDescription(ctx context.Context) (err error) {
-	d := &description{at: p.config.Due.Now()}
+	d := &description{}
 	answer, err := p.send(ctx, request{method: http.MethodGet, path: DescriptionPath}, "")
 	if refused(err) {
 		return p.trouble("has no description at %s: %v", DescriptionPath, err)
@@ -114,6 +114,23 @@ func (p *peer) fetchDescription(ctx context.Context) (err error) {
 	}
 	p.described.Store(d)
 	return nil
+}
+
+// KeepDescribed fetches each peer's description anew until ctx ends. Every node
+// of a cluster must, as each checks peers' tokens and seals against its own.
+func (s *Service) KeepDescribed(ctx context.Context) {
+	agenda := due.NewAgenda(s.config.Due, s.config.Log)
+	for _, p := range s.peers {
+		agenda.Plan(p.Name, s.now().Add(describeEvery))
+	}
+	agenda.Run(ctx, func(ctx context.Context, name string) error {
+		agenda.Plan(name, s.now().Add(describeEvery))
+		_ = s.peer(name).describe(ctx) // the poll reports a peer that is away
+		return nil
+	})
+	for _, p := range s.peers {
+		p.client.CloseIdleConnections()
+	}
 }
 
 // describeSparingly is describe for a cause that a stranger could give.

@@ -13,8 +13,11 @@ type Contact struct {
 	Silence time.Duration // since it was heard
 }
 
-// Contacts returns one for each peer.
+// Contacts returns one for each peer, and none on a node that leaves the polling to another.
 func (s *Service) Contacts() []Contact {
+	if !s.following.Load() {
+		return nil
+	}
 	contacts := make([]Contact, len(s.peers))
 	for i, p := range s.peers {
 		heardAt, trouble := p.contact.state()
