@@ -67,9 +67,13 @@ func (w *wiring) wireMonitoring(ctx context.Context) (err error) {
 			name, value, _ := strings.Cut(header, "=")
 			headers[name] = value
 		}
+		instance := w.dir.RouterID
+		if c.Clustered() {
+			instance += "/" + c.Node
+		}
 		w.tracer = telemetry.NewTracer(telemetry.TraceConfig{
 			URL: c.OTLPEndpoint, Headers: headers, Client: c.OperatorsGuard().HTTPClient(nil),
-			Share: c.TraceShare, Router: w.dir.RouterID, Log: c.Log,
+			Share: c.TraceShare, Instance: instance, Log: c.Log,
 		})
 		w.onStop(w.tracer.Close)
 	}

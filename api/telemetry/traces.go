@@ -37,8 +37,8 @@ type TraceConfig struct {
 	// Share is of the publishes without a traceparent: so many begin a trace.
 	Share float64
 
-	Router string // its id
-	Log    *slog.Logger
+	Instance string // tells this process from the router's other nodes, and from other routers
+	Log      *slog.Logger
 }
 
 // Tracer makes spans and sends them to a collector.
@@ -52,7 +52,7 @@ func NewTracer(config TraceConfig) *Tracer {
 	provider := sdk.NewTracerProvider(
 		sdk.WithBatcher(&exporter{config: config}, sdk.WithBatchTimeout(exportEvery), sdk.WithMaxQueueSize(maxWaiting)),
 		sdk.WithSampler(sdk.ParentBased(sdk.TraceIDRatioBased(config.Share))),
-		sdk.WithResource(resource.NewSchemaless(attribute.String("service.name", serviceName), attribute.String("service.instance.id", config.Router))),
+		sdk.WithResource(resource.NewSchemaless(attribute.String("service.name", serviceName), attribute.String("service.instance.id", config.Instance))),
 	)
 	return &Tracer{provider, provider.Tracer(serviceName)}
 }

@@ -133,6 +133,27 @@ func TestSpansRunFromTheCallerToEachAttempt(t *testing.T) {
 	}
 }
 
+func TestSpansNameTheNodeThatMadeThem(t *testing.T) {
+	t.Parallel()
+	var c collector
+	nodes, collect := routertest.Nodes(t, 3), c.configure(t)
+	for _, node := range nodes {
+		collect(&node.Config)
+		node.Config.TraceShare = 1
+	}
+	owner := routertest.StartAll(nodes...)[0].Party("terminal")
+	owner.Channel("quayside")
+	for _, node := range nodes {
+		owner.Via(node).Publish("quayside", routertest.Event("unloading", "box"))
+	}
+	_, text := c.await(t, len(nodes))
+	for _, node := range nodes {
+		if !strings.Contains(text, "/"+node.Config.Node+`"`) {
+			t.Errorf("no span is from %s: %s", node.Config.Node, text)
+		}
+	}
+}
+
 func TestAShareOfPublishesBeginATraceWhichAStopSends(t *testing.T) {
 	t.Parallel()
 	var c collector
