@@ -61,25 +61,50 @@ func (c *Config) checkCluster() (err error) {
 	return err
 }
 
-// meetNodes runs before the broker starts. It returns nil for a router that runs alone.
-func (w *wiring) meetNodes(ctx context.Context) (*broker.Cluster, error) {
-	c := w.config
-	joinedAs, err := w.dir.Node()
+// card is what a node with this data folder says of itself, or why the folder does not fit the settings.
+func (c *Config) card(dir *datadir.Dir) (card muster.Card, err error) {
+	card = muster.Card{Name: c.Node, Standing: muster.Empty, Partitions: c.Partitions, URL: c.PublicURL}
+	if dir == nil {
+		return card, nil
+	}
+	joinedAs, err := dir.Node()
 	switch {
 	case err != nil:
-		return nil, err
-	case !c.Clustered() && (joinedAs != "" || w.dir.Joining()):
-		return nil, fmt.Errorf("the data folder %s is a node's; start it with --cluster. To run alone, restore a backup", w.dir.Path())
-	case !c.Clustered():
-		return nil, nil
+		return card, err
+	case !c.Clustered() && (joinedAs != "" || dir.Joining()):
+		return card, fmt.Errorf("the data folder %s is a node's; start it with --cluster. To run alone, restore a backup", dir.Path())
 	case joinedAs != "" && joinedAs != c.Node:
-		return nil, fmt.Errorf("the data folder %s is that of node %s; start it with --node %s", w.dir.Path(), joinedAs, joinedAs)
+		return card, fmt.Errorf("the data folder %s is that of node %s; start it with --node %s", dir.Path(), joinedAs, joinedAs)
+	case joinedAs != "":
+		card.Standing, card.Keys = muster.Member, dir.Fingerprint()
+	case !dir.Joining():
+		card.Standing, card.Keys = muster.Seed, dir.Fingerprint()
 	}
-	w.card = muster.Card{Name: c.Node, Standing: muster.Seed, Keys: w.dir.Fingerprint(), Partitions: c.Partitions, URL: c.PublicURL}
-	if joinedAs != "" {
-		w.card.Standing = muster.Member
-	} else if w.dir.Joining() {
-		w.card.Standing, w.card.Keys = muster.Empty, ""
+	return card, nil
+}
+
+// ProbeNodes returns how each address of --cluster answers, or why the data
+// folder does not fit the settings. Dir is nil if there is no folder yet.
+func ProbeNodes(ctx context.Context, c Config, dir *datadir.Dir) ([]muster.Answer, error) {
+	if sound := c.checkCluster() == nil; !sound {
+		return nil, nil // Rehearse tells what is wrong with the settings
+	}
+	card, err := c.card(dir)
+	if err != nil || !c.Clustered() {
+		return nil, err
+	}
+	secret, err := broker.ReadKey(c.ClusterSecretFile)
+	if err != nil {
+		return nil, err
+	}
+	return muster.Probe(ctx, muster.Config{Card: card, Secret: secret, Addresses: c.Nodes})
+}
+
+// meetNodes runs before the broker starts. It returns nil for a router that runs alone.
+func (w *wiring) meetNodes(ctx context.Context) (_ *broker.Cluster, err error) {
+	c := w.config
+	if w.card, err = c.card(w.dir); err != nil || !c.Clustered() {
+		return nil, err
 	}
 	secret, badSecret := broker.ReadKey(c.ClusterSecretFile)
 	listen, badListen := net.ResolveTCPAddr("tcp", c.ClusterListen)

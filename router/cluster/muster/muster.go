@@ -49,15 +49,19 @@ type shown struct {
 	certificate *tls.Certificate
 }
 
-// Call returns once enough nodes have answered for this one to start, or with
-// the reason why it must not. It listens meanwhile, as the others do the same.
-func Call(ctx context.Context, config Config) (m *Muster, err error) {
+func newMuster(config Config) (m *Muster, err error) {
 	m = &Muster{config: config}
 	if m.authority, err = newAuthority(config.Secret); err != nil {
 		return nil, err
 	}
 	config.Card.Life, config.Card.Nodes = rand.Text(), len(config.Addresses)
-	if err := m.show(config.Card); err != nil {
+	return m, m.show(config.Card)
+}
+
+// Call returns once enough nodes have answered for this one to start, or with
+// the reason why it must not. It listens meanwhile, as the others do the same.
+func Call(ctx context.Context, config Config) (m *Muster, err error) {
+	if m, err = newMuster(config); err != nil {
 		return nil, err
 	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", config.Listen)

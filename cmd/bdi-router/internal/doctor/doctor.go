@@ -48,10 +48,14 @@ func (f Finding) String() string {
 
 // Examine makes every check that applies to a configuration.
 func Examine(ctx context.Context, c router.Config) []Finding {
-	folder, routerID := checkFolder(c.Data)
+	folder, dir := checkFolder(c.Data)
+	var routerID string
+	if dir != nil {
+		routerID = dir.RouterID
+	}
 	return slices.Concat(
 		[]Finding{checkSettings(ctx, c), folder}, checkStoreKey(c), checkKeyFiles(c), checkCertificates(c),
-		checkDisk(c), checkServers(ctx, c, routerID),
+		checkDisk(c), checkNodes(ctx, c, dir), checkServers(ctx, c, routerID),
 	)
 }
 
@@ -68,14 +72,15 @@ func checkSettings(ctx context.Context, c router.Config) Finding {
 	return OK.of(check, "serve accepts them")
 }
 
-func checkFolder(path string) (_ Finding, routerID string) {
+// checkFolder returns the folder too, if there is one that opens.
+func checkFolder(path string) (Finding, *datadir.Dir) {
 	const check = "data folder"
 	if !datadir.Exists(path) {
-		return Warn.of(check, "there is none at %s; serve makes one in a new or empty folder, so check --data if this router has run before", path), ""
+		return Warn.of(check, "there is none at %s; serve makes one in a new or empty folder, so check --data if this router has run before", path), nil
 	}
 	dir, err := datadir.Open(path, io.Discard)
 	if err != nil {
-		return Fail.of(check, "%v", err), ""
+		return Fail.of(check, "%v", err), nil
 	}
-	return OK.of(check, "%s has the keys of router %s", dir.Path(), dir.RouterID), dir.RouterID
+	return OK.of(check, "%s has the keys of router %s", dir.Path(), dir.RouterID), dir
 }

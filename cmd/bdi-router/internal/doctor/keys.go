@@ -39,7 +39,7 @@ func checkKeyFiles(c router.Config) (findings []Finding) {
 		return nil // modes say nothing there
 	}
 	files := []named{
-		{"--tls-key", c.TLSKey}, {"--ishare-key", c.ISHAREKey},
+		{"--tls-key", c.TLSKey}, {"--ishare-key", c.ISHAREKey}, {"--cluster-secret-file", c.ClusterSecretFile},
 		{"--encryption-key-file", c.EncryptionKeyFile}, {"--old-encryption-key-file", c.OldEncryptionKeyFile},
 	}
 	if datadir.Exists(c.Data) {
