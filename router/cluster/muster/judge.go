@@ -46,8 +46,9 @@ func (r reply) objection(own Card) error {
 	return nil
 }
 
-// judge stops a node that is at odds with one that runs, or with so many that
-// it could never have a quorum. Otherwise the fault may be the other's.
+// judge stops a node that is at odds with one that runs, with so many that it
+// could never have a quorum, or with another that would found the cluster.
+// Otherwise the fault may be the other's.
 func judge(own Card, replies []reply) (v verdict) {
 	var (
 		agreeing           []Card
@@ -65,7 +66,7 @@ func judge(own Card, replies []reply) (v verdict) {
 			v.own, agreeing = r.address, append(agreeing, own)
 		case objection == nil:
 			agreeing = append(agreeing, r.Card)
-		case r.Running || r.Name == own.Name && r.Life < own.Life && !r.stranger:
+		case r.Running || !r.stranger && (r.Name == own.Name && r.Life < own.Life || r.Standing == Seed && own.Standing == Seed):
 			return verdict{stop: objection}
 		default:
 			objections = append(objections, objection)
@@ -79,6 +80,8 @@ func judge(own Card, replies []reply) (v verdict) {
 		v.stop = errors.New("--cluster: none of its addresses leads to this node; list every node, this one too")
 	case v.own == "" || len(agreeing) < quorum || !joined && len(agreeing) < len(replies) || hasTwins(agreeing):
 		v.wait = cmp.Or(errors.Join(append(objections, absent...)...), errors.New("two other nodes have one name"))
+	case countSeeds(agreeing) > 1:
+		v.wait = errors.New("two other nodes have the data of a router that ran alone; only one node of a new cluster may")
 	case !joined:
 		v.founder = slices.MinFunc(agreeing, foundingOrder).Name == own.Name
 	}
@@ -94,6 +97,15 @@ func foundingOrder(a, b Card) int {
 		return -1
 	}
 	return 1
+}
+
+func countSeeds(cards []Card) (seeds int) {
+	for _, c := range cards {
+		if c.Standing == Seed {
+			seeds++
+		}
+	}
+	return seeds
 }
 
 func hasTwins(cards []Card) bool {

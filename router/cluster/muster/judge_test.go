@@ -50,6 +50,8 @@ func TestTheFirstNodeJudgesTheOthers(t *testing.T) {
 		{"stop: the keys", []reply{node("a", Member), node("b", Member, otherKeys, running), node("c", Member, away)}},
 		{"stop: this data folder holds a router that ran alone", []reply{node("a", Seed), node("b", Seed), node("c", Seed)}},
 		{"stop: this data folder holds a router that ran alone", []reply{node("a", Seed), node("b", Member, running), node("c", Empty)}},
+		{"stop: the keys", []reply{node("a", Seed), node("b", Seed, otherKeys), node("c", Empty)}},
+		{"wait: two other nodes have the data", []reply{node("a", Empty), node("b", Seed, otherKeys), node("c", Seed)}},
 		{"stop: --cluster: a:6222 and a:6222", []reply{node("a", Empty), node("a", Empty), node("c", Empty)}},
 	} {
 		v, got := judge(c.replies[0].Card, c.replies), "start"
