@@ -90,6 +90,23 @@ func (a *Access) routed(v *View) bool {
 	return !e.Broadcast && a.eras[i].Lead(v.Notification(), a.Leg.Destination)
 }
 
+// RoutesOf counts, by their place in the rule, the present routes that take some
+// of a leg's views to its destination.
+func (a *Access) RoutesOf(views []*View) map[int]int64 {
+	counts, last := map[int]int64{}, len(a.eras)-1
+	for _, v := range views {
+		if last > 0 && v.entry.Seq <= a.Leg.Eras[last].After {
+			continue
+		}
+		for i := range a.Leg.Eras[last].Routes {
+			if a.eras[last].Leads(i, v.Notification(), a.Leg.Destination) {
+				counts[i]++
+			}
+		}
+	}
+	return counts
+}
+
 // Preview returns an entry that has not been stored as its owner would see it.
 func (site Site) Preview(e *Entry) *View { return e.sharedView(site.URL, everything) }
 

@@ -115,15 +115,22 @@ type Rule struct {
 	ChangedAt time.Time `json:"changedAt"`
 
 	SourceStates []SourceState      `json:"sourceStates"`
+	RouteStates  []RouteState       `json:"routeStates" doc:"In the order of routes."`
 	Destinations []DestinationState `json:"destinations"`
+}
+
+// RouteState is how a route fares, since the router started or the routes were changed.
+type RouteState struct {
+	Forwarded int64 `json:"forwarded" doc:"Counted once for each destination."`
 }
 
 // SourceState is how a source fares. Counters run since the router started.
 type SourceState struct {
-	Source  string `json:"source"`
-	Stopped string `json:"stopped,omitzero" doc:"Why nothing comes from it."`
-	Stored  int64  `json:"stored,omitzero" doc:"Messages from an outside stream."`
-	Refused int64  `json:"refused,omitzero"`
+	Source    string `json:"source"`
+	Stopped   string `json:"stopped,omitzero" doc:"Why nothing comes from it."`
+	Forwarded int64  `json:"forwarded,omitzero" doc:"From a channel or subscription, counted once for each destination."`
+	Stored    int64  `json:"stored,omitzero" doc:"Messages from an outside stream."`
+	Refused   int64  `json:"refused,omitzero"`
 }
 
 // DestinationState is how a destination fares. Counters run since the router started.

@@ -94,8 +94,12 @@ func addHealth(total, h *wire.Delivery) {
 func (s *Service) describe(r *rule) wire.Rule {
 	j := s.journal(r.key())
 	d := wire.Rule{NewRule: hideSecrets(r.Spec), CreatedAt: r.CreatedAt, ChangedAt: r.ChangedAt}
+	bySource, byRoute := j.forwarded()
+	for i := range r.Routes {
+		d.RouteStates = append(d.RouteStates, wire.RouteState{Forwarded: byRoute[i]})
+	}
 	for _, from := range r.Sources {
-		d.SourceStates = append(d.SourceStates, wire.SourceState{Source: from.name(), Stopped: s.stopped(r.Party, from)})
+		d.SourceStates = append(d.SourceStates, wire.SourceState{Source: from.name(), Forwarded: bySource[from.name()], Stopped: s.stopped(r.Party, from)})
 	}
 	for _, given := range r.streams() {
 		name := streamName(given.JetStream)

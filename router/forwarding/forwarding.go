@@ -87,9 +87,9 @@ func New(config Config) *Service {
 	s.share = cluster.Share(config.Node, "activity", s.takeNote)
 	s.byParty = broker.GroupBy(s.rules, func(r *rule) string { return r.Party })
 	s.legs = broker.GroupBy(s.registry.Subscriptions, ruleOf)
-	s.rules.Observe(func(key string, _, r *rule) {
+	s.rules.Observe(func(key string, before, r *rule) {
 		s.healing.Plan(key, s.now())
-		s.tidyJournal(key, r)
+		s.tidyJournal(key, before, r)
 	})
 	s.registry.Subscriptions.Observe(func(_ string, before, after *subscriptions.Subscription) {
 		if before == nil && after.Leg != nil {

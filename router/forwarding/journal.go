@@ -38,6 +38,8 @@ type journal struct {
 	mu       sync.Mutex
 	activity []wire.Activity // the oldest first
 	counts   map[counter]int64
+	bySource map[string]int64 // of what was forwarded
+	byRoute  map[int]int64
 	trouble  map[string]string // why an outside stream is not being read
 }
 
@@ -46,13 +48,14 @@ type counter struct{ what, source, destination string }
 func (s *Service) journal(key string) *journal {
 	j, ok := s.journals.Load(key)
 	if !ok {
-		j, _ = s.journals.LoadOrStore(key, &journal{service: s, rule: key, counts: map[counter]int64{}, trouble: map[string]string{}})
+		j, _ = s.journals.LoadOrStore(key, &journal{service: s, rule: key, counts: map[counter]int64{},
+			bySource: map[string]int64{}, byRoute: map[int]int64{}, trouble: map[string]string{}})
 	}
 	return j.(*journal)
 }
 
 // tidyJournal forgets the counters of what is no longer in a rule, which may be nil.
-func (s *Service) tidyJournal(key string, r *rule) {
+func (s *Service) tidyJournal(key string, before, r *rule) {
 	if r == nil {
 		s.journals.Delete(key)
 		return
@@ -60,6 +63,12 @@ func (s *Service) tidyJournal(key string, r *rule) {
 	j := s.journal(key)
 	j.mu.Lock()
 	defer j.mu.Unlock()
+	if before != nil && !same(before.Routes, r.Routes) {
+		clear(j.byRoute)
+	}
+	maps.DeleteFunc(j.bySource, func(name string, _ int64) bool {
+		return find(r.Sources, func(from source) bool { return from.name() == name }) == nil
+	})
 	maps.DeleteFunc(j.counts, func(c counter, _ int64) bool {
 		return r.destination(c.destination) == nil && !slices.ContainsFunc(r.Spec.Sources, func(given wire.RuleSource) bool {
 			return given.JetStream != nil && streamName(given.JetStream) == c.source
@@ -71,11 +80,17 @@ func (s *Service) tidyJournal(key string, r *rule) {
 type noted struct {
 	Rule     string
 	Activity wire.Activity
+
+	// Of what was forwarded: its source, and how much each route took.
+	From   string
+	Routes map[int]int64
 }
 
-func (j *journal) note(a wire.Activity) {
-	a.At = j.service.now()
-	j.service.share(noted{j.rule, a})
+func (j *journal) note(a wire.Activity) { j.share(noted{Activity: a}) }
+
+func (j *journal) share(n noted) {
+	n.Rule, n.Activity.At = j.rule, j.service.now()
+	j.service.share(n)
 }
 
 // takeNote counts what happened. In the log it joins an entry that says the
@@ -88,6 +103,12 @@ func (s *Service) takeNote(n noted) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.counts[counter{a.What, a.Source, a.Destination}] += a.Count
+	if n.From != "" {
+		j.bySource[n.From] += a.Count
+	}
+	for route, count := range n.Routes {
+		j.byRoute[route] += count
+	}
 	for i, earlier := range slices.Backward(j.activity) {
 		if earlier.What == a.What && earlier.Source == a.Source && earlier.Destination == a.Destination && earlier.Reason == a.Reason {
 			a.Count += earlier.Count
@@ -105,6 +126,12 @@ func (j *journal) count(c counter) int64 {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	return j.counts[c]
+}
+
+func (j *journal) forwarded() (bySource map[string]int64, byRoute map[int]int64) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return maps.Clone(j.bySource), maps.Clone(j.byRoute)
 }
 
 // setTrouble says why a stream is not being read; "" if it is.

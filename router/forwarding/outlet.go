@@ -29,6 +29,8 @@ type outlet struct {
 	to      *destination
 	carrier carrier
 	journal *journal
+	leg     string // its id
+	from    string // the source's name
 
 	life context.Context
 	end  context.CancelFunc
@@ -39,14 +41,14 @@ type outlet struct {
 
 // Open returns the sink of a leg.
 func (s *Service) Open(l *subscriptions.Subscription) sink.Sink {
-	o := &outlet{service: s, rule: s.rules.Get(ruleOf(l))}
+	o := &outlet{service: s, leg: l.ID, rule: s.rules.Get(ruleOf(l))}
 	if o.rule != nil {
 		o.to = o.rule.destinationByID(l.Leg.Destination)
 	}
 	if o.to == nil {
 		return removed{}
 	}
-	o.journal = s.journal(o.rule.key())
+	o.journal, o.from = s.journal(o.rule.key()), source{Channel: l.Channel, Subscription: l.Leg.Parent}.name()
 	o.life, o.end = context.WithCancel(context.Background())
 	switch {
 	case o.to.Channel != "":
@@ -120,9 +122,7 @@ func (o *outlet) search(batch []*subscriptions.View) sink.Outcome {
 		for _, receipt := range cuts {
 			o.journal.note(wire.Activity{What: cut, Destination: o.to.Name, Count: 1, Notification: receipt.ID, Reason: receipt.Cut})
 		}
-		if sent := len(batch) - len(cuts); sent > 0 {
-			o.journal.note(wire.Activity{What: forwarded, Destination: o.to.Name, Count: int64(sent), Notification: batch[len(batch)-1].ID()})
-		}
+		o.noteForwarded(batch, cuts)
 	case outcome.Result != sink.Rejected || o.to.Webhook != nil:
 	case len(batch) == 1:
 		outcome.Result = sink.Refused
@@ -130,6 +130,30 @@ func (o *outlet) search(batch []*subscriptions.View) sink.Outcome {
 		return o.inTwo(batch, len(batch)/2)
 	}
 	return outcome
+}
+
+func (o *outlet) noteForwarded(batch []*subscriptions.View, cuts []wire.Receipt) {
+	sent := int64(len(batch) - len(cuts))
+	if sent == 0 {
+		return
+	}
+	o.journal.share(noted{
+		Activity: wire.Activity{What: forwarded, Destination: o.to.Name, Count: sent, Notification: batch[len(batch)-1].ID()},
+		From:     o.from, Routes: o.routesOf(batch, sent),
+	})
+}
+
+// routesOf counts what each of the rule's present routes takes here, of a batch of which so many were sent.
+func (o *outlet) routesOf(batch []*subscriptions.View, sent int64) map[int]int64 {
+	access := o.service.registry.Access(o.leg)
+	if access == nil {
+		return nil
+	}
+	counts := access.RoutesOf(batch)
+	for route, count := range counts {
+		counts[route] = min(count, sent)
+	}
+	return counts
 }
 
 func (o *outlet) inTwo(batch []*subscriptions.View, at int) sink.Outcome {

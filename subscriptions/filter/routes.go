@@ -84,12 +84,18 @@ func (r *Routes) Fires(i int, n *notification.Notification) bool {
 
 // Lead reports whether any route takes a notification to a destination.
 func (r *Routes) Lead(n *notification.Notification, destination string) bool {
-	for i, route := range r.routes {
-		if slices.Contains(route.To, destination) && (!route.Spread || choose(route.To, n) == destination) && r.Fires(i, n) {
+	for i := range r.routes {
+		if r.Leads(i, n, destination) {
 			return true
 		}
 	}
 	return false
+}
+
+// Leads is Lead for the i-th route.
+func (r *Routes) Leads(i int, n *notification.Notification, destination string) bool {
+	route := r.routes[i]
+	return slices.Contains(route.To, destination) && (!route.Spread || choose(route.To, n) == destination) && r.Fires(i, n)
 }
 
 // choose picks a destination by rendezvous hashing, so that adding or removing
