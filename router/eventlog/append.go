@@ -132,6 +132,9 @@ func (p *Partition) store(ctx context.Context, group []*appending) {
 		p.log.config.Log.Error("a commit failed", "partition", p.Number, "error", err)
 		err = problem.Unavailable.New("the store did not confirm the write; publish again, as a repeat is recognised").After(time.Second)
 	}
+	if err == nil && p.Duty.Elsewhere() { // it was taken meanwhile, and its holder says what the latest is
+		_, _ = p.askEnd(ctx, p.End()) // one that does not answer looks at the stream when it begins again
+	}
 	for i, a := range group {
 		if refusals[i] != nil {
 			a.done <- refusals[i]

@@ -29,7 +29,7 @@ const (
 // the sequence that it follows.
 type nodes struct {
 	relay   func(context.Context, []byte) ([]byte, error)
-	askEnd  func(context.Context, struct{}) (uint64, error)
+	askEnd  func(ctx context.Context, atLeast uint64) (uint64, error)
 	tellNew func([]byte)
 }
 
@@ -38,15 +38,23 @@ func (p *Partition) joinNodes(node *cluster.Node) {
 	p.Duty, p.queue.replicated = node.Duty(name), !node.Alone()
 	p.Duty.After(p.refresh, func(context.Context) {})
 	p.relay = cluster.Offer(p.Duty, "append", p.takeRelayed)
-	p.askEnd = cluster.Offer(p.Duty, "end", func(context.Context, struct{}) (uint64, error) { return p.End(), nil })
+	p.askEnd = cluster.Offer(p.Duty, "end", p.reach)
 	p.tellNew = cluster.Tell(node, name, p.hear)
 }
 
 // Latest is End, once this node has all that was answered on any.
 func (p *Partition) Latest(ctx context.Context) (uint64, error) {
-	end, err := p.askEnd(ctx, struct{}{})
-	if err != nil || end <= p.End() {
-		return p.End(), err
+	end, err := p.askEnd(ctx, 0)
+	if err != nil {
+		return 0, err
+	}
+	return p.reach(ctx, end)
+}
+
+// reach returns End once that is at least a sequence that was committed.
+func (p *Partition) reach(ctx context.Context, end uint64) (uint64, error) {
+	if end <= p.End() {
+		return p.End(), nil
 	}
 	for late := time.After(newsLag); p.End() < end; {
 		select {

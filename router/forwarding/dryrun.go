@@ -101,7 +101,7 @@ func (s *Service) history(ctx context.Context, party string, from source, after 
 		return "", err
 	}
 	access = access.Uncounted()
-	_, err = partition.Read(ctx, eventlog.For(access, position, partition.End()), func(e *subscriptions.Entry) bool {
+	_, err = partition.Read(ctx, eventlog.For(access, position, eventlog.ToLatest), func(e *subscriptions.Entry) bool {
 		if view := access.View(e); view != nil && !e.Broadcast && !visit(view.Notification()) {
 			next = e.Cursor
 		}
