@@ -1,8 +1,9 @@
 // Package api is the table of the router's use cases.
 //
 // A use case is a function from a caller and a typed request to a typed
-// answer, registered once with its permission. The doors (REST, NATS) and the
-// OpenAPI and AsyncAPI descriptions are all made from this table, and hold no rules.
+// answer, registered once with its permission. The doors (REST, NATS, the
+// console) and the OpenAPI and AsyncAPI descriptions are all made from this
+// table, and hold no rules.
 package api
 
 import (

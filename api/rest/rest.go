@@ -1,4 +1,8 @@
 // Package rest is the HTTP door onto the table of use cases.
+//
+// It holds no rules. A use case's error goes out as RFC 9457 problem details, and
+// only a publish key is taken from a URL. A download that fails halfway breaks
+// its connection, so that it cannot pass for whole.
 package rest
 
 import (

@@ -10,6 +10,7 @@
 //
 // The identity is made once, whole and on disk, however many processes race to
 // make it. It is never made again: a missing or damaged file is an error.
+// Only a folder that was made for a node gives its identity up, for the cluster's.
 //
 // The folder is also where a command finds the router that runs on it, or
 // leaves client secrets for the next one to start.
