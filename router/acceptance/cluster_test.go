@@ -2,6 +2,8 @@ package acceptance
 
 import (
 	"bytes"
+	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -13,6 +15,7 @@ import (
 
 	"github.com/bdi-router/bdi-router/api/wire"
 	"github.com/bdi-router/bdi-router/epcis/notification"
+	"github.com/bdi-router/bdi-router/router/broker"
 	"github.com/bdi-router/bdi-router/router/routertest"
 )
 
@@ -244,5 +247,12 @@ func TestNodesWithoutACopyServeToo(t *testing.T) {
 		if got := consumer.Via(n).Read(sub.ID, "").Items; len(got) != len(nodes) {
 			t.Errorf("%s reads %d", n.Config.Node, len(got))
 		}
+	}
+
+	// A leader that has not come as far as is known has been replaced, and its word is not the end.
+	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+	defer cancel()
+	if err := nodes[0].Broker.Scan(ctx, broker.Range{Stream: "LOG_1"}, 1000, func(broker.Message) error { return nil }); !errors.Is(err, broker.ErrUnconfirmed) {
+		t.Errorf("a scan past the leader's end gave %v", err)
 	}
 }

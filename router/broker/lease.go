@@ -68,10 +68,10 @@ func (p Progress[T]) Save(ctx context.Context, key string, value *T) error {
 	return err
 }
 
-// Load returns every row by its key.
+// Load returns every row by its key, as it stood when the lease was taken.
 func (p Progress[T]) Load(ctx context.Context) (map[string]*T, error) {
 	bucket, rows := p.lease.bucket, map[string]*T{}
-	err := bucket.broker.Scan(ctx, Range{Stream: bucket.stream, Subject: bucket.prefix + p.table + ".*"}, ToTheEnd, func(m Message) error {
+	err := bucket.broker.Scan(ctx, Range{Stream: bucket.stream, Subject: bucket.prefix + p.table + ".*"}, p.lease.fence.revision, func(m Message) error {
 		_, key, err := bucket.split(m.Subject)
 		if delete(rows, key); err != nil || len(m.Data) == 0 {
 			return err

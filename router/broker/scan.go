@@ -5,19 +5,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 
 	"github.com/go-json-experiment/json"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// ToTheEnd has Scan read until it finds no more.
-const ToTheEnd = math.MaxUint64
-
-// Scan visits a stream's messages from r.From up to a sequence, as its leader has them.
+// Scan visits a stream's messages from r.From up to a sequence that it has
+// reached, as its leader has them.
 func (b *Broker) Scan(ctx context.Context, r Range, to uint64, visit func(Message) error) error {
 	for r.From = max(r.From, 1); r.From <= to; {
-		batch, err := b.fetchLatest(ctx, &r)
+		batch, err := b.fetchLatest(ctx, &r, to)
 		if err != nil || len(batch) == 0 {
 			return err
 		}
@@ -36,14 +33,14 @@ func (b *Broker) Scan(ctx context.Context, r Range, to uint64, visit func(Messag
 // fetchLatest is Fetch from the leader, whose name it keeps in r.Node. It tells
 // a stream that has no more messages from one that cannot read them; JetStream
 // answers "not found" to both.
-func (b *Broker) fetchLatest(ctx context.Context, r *Range) (batch []Message, err error) {
+func (b *Broker) fetchLatest(ctx context.Context, r *Range, to uint64) (batch []Message, err error) {
 	if r.Node != "" || !b.Clustered() {
 		if batch, _ = b.Fetch(ctx, *r); len(batch) > 0 { // any trouble shows again below
 			return batch, nil
 		}
 	}
 	err = b.Insist(ctx, func(ctx context.Context) error {
-		stream, err := b.Stream(ctx, r.Stream)
+		stream, err := b.streamFrom(ctx, r.Stream, to)
 		if err != nil || stream.CachedInfo().State.Msgs == 0 || stream.CachedInfo().State.LastSeq < r.From {
 			return err
 		}

@@ -140,7 +140,7 @@ func (s *State) catchUp(ctx context.Context) error {
 }
 
 func (s *State) last(ctx context.Context) (uint64, error) {
-	stream, err := s.broker.Stream(ctx, s.bucket.stream)
+	stream, err := s.broker.streamFrom(ctx, s.bucket.stream, s.position)
 	if err != nil {
 		return 0, err
 	}

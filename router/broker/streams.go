@@ -67,12 +67,21 @@ func Pause(ctx context.Context, wait time.Duration) error {
 }
 
 // Stream returns a stream, with its state as its leader has it in CachedInfo.
-func (b *Broker) Stream(ctx context.Context, name string) (stream jetstream.Stream, err error) {
+// A leader that has been replaced may answer for a moment more, with an older state.
+func (b *Broker) Stream(ctx context.Context, name string) (jetstream.Stream, error) {
+	return b.streamFrom(ctx, name, 0)
+}
+
+// streamFrom is Stream from a leader that has come to a sequence.
+func (b *Broker) streamFrom(ctx context.Context, name string, sequence uint64) (stream jetstream.Stream, err error) {
 	err = b.Insist(ctx, func(ctx context.Context) (err error) {
-		if stream, err = b.JetStream.Stream(ctx, name); err == nil && b.Clustered() && leaderOf(stream) == "" {
+		if stream, err = b.JetStream.Stream(ctx, name); err != nil || !b.Clustered() {
+			return err
+		}
+		if leaderOf(stream) == "" || stream.CachedInfo().State.LastSeq < sequence {
 			return errLeaderless
 		}
-		return err
+		return nil
 	})
 	return stream, err
 }

@@ -100,7 +100,7 @@ func (p *Partition) consult(ctx context.Context, from, to uint64) (run, error) {
 	if len(gapped) > len(copies)/2 {
 		return merge(gapped), nil
 	}
-	if len(gapped) == 0 && p.endsBefore(ctx, stream, from) {
+	if len(gapped) == 0 && failures == nil && p.endsBefore(ctx, stream, from) {
 		return run{reached: to}, nil
 	}
 	return run{}, cmp.Or(failures, fmt.Errorf("partition %d cannot give the entries from %d to %d", p.Number, from, to))
