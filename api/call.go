@@ -23,6 +23,9 @@ func (t *Table) Call(ctx context.Context, u *UseCase, caller authz.Caller, reque
 		if err == nil {
 			answer, err = u.run(ctx, caller, in)
 		}
+		if t.mayBeBehind(u, err) && t.Node.CatchUp(ctx) == nil {
+			answer, err = u.run(ctx, caller, in)
+		}
 		return err
 	})
 	if answer.Status == 0 {

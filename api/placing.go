@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/bdi-router/bdi-router/api/problem"
 	"github.com/bdi-router/bdi-router/authz"
 	"github.com/bdi-router/bdi-router/router/cluster"
 	"github.com/bdi-router/bdi-router/router/jns"
@@ -39,6 +40,15 @@ func (d Duties) duty(u *UseCase) *cluster.Duty {
 		return nil
 	}
 	return d.Approval
+}
+
+// mayBeBehind reports whether a read was refused for want of a change that the
+// caller may have seen on another node, while it was still spreading.
+func (t *Table) mayBeBehind(u *UseCase, err error) bool {
+	if err == nil || t.Node.Alone() || !strings.HasPrefix(u.Route, http.MethodGet) {
+		return false
+	}
+	return problem.KindOf(err) == problem.NotFound || problem.KindOf(err) == problem.Conflict
 }
 
 // passedCall is a call that its node has permitted, on its way to the one that runs it.

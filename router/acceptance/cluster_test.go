@@ -60,6 +60,7 @@ func notificationIDs(all []notification.Notification) (ids []string) {
 }
 
 func TestAnyNodeAnswersAnyCall(t *testing.T) {
+	t.Parallel()
 	nodes := startCluster(t, 3)
 	// each runs a scene with its two parties on different nodes, in each of three ways.
 	each := func(name string, scene func(t *testing.T, owner, consumer *routertest.Party, third *routertest.Router)) {
@@ -145,6 +146,7 @@ func TestAnyNodeAnswersAnyCall(t *testing.T) {
 }
 
 func TestNATSClientsReachEachOtherAcrossNodes(t *testing.T) {
+	t.Parallel()
 	nodes := startCluster(t, 3)
 	for i := range nodes {
 		owner, consumer := joinBus(t, nodes[i], fmt.Sprint("owner", i)), joinBus(t, nodes[(i+1)%3], fmt.Sprint("consumer", i))
@@ -180,6 +182,7 @@ func TestNATSClientsReachEachOtherAcrossNodes(t *testing.T) {
 }
 
 func TestDutiesMoveWhenANodeLeavesAndReturns(t *testing.T) {
+	t.Parallel()
 	nodes, sink := startCluster(t, 3), routertest.NewSink(t)
 	owner, consumer := nodes[0].Party("owner"), nodes[0].Party("consumer")
 	owner.Channel("cargo")
@@ -228,6 +231,7 @@ func TestDutiesMoveWhenANodeLeavesAndReturns(t *testing.T) {
 }
 
 func TestNodesWithoutACopyServeToo(t *testing.T) {
+	t.Parallel()
 	nodes, sink := startCluster(t, 5), routertest.NewSink(t)
 	owner, consumer := nodes[0].Party("owner"), nodes[0].Party("consumer")
 	owner.Channel("cargo")

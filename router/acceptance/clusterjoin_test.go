@@ -14,6 +14,7 @@ import (
 )
 
 func TestANodeThatDoesNotBelongStopsWithTheCause(t *testing.T) {
+	t.Parallel()
 	nodes := startCluster(t, 3)
 	other := routertest.Start(t)
 	other.Shutdown()
@@ -48,6 +49,7 @@ func TestANodeThatDoesNotBelongStopsWithTheCause(t *testing.T) {
 }
 
 func TestARouterGrowsIntoAClusterByBackupAndRestore(t *testing.T) {
+	t.Parallel()
 	r, sink := routertest.Start(t), routertest.NewSink(t)
 	owner, consumer := r.Party("owner"), r.Party("consumer")
 	owner.Channel("cargo")
@@ -90,6 +92,7 @@ func TestARouterGrowsIntoAClusterByBackupAndRestore(t *testing.T) {
 }
 
 func TestNodesEncryptTheirStoresAndChangeTheKeyInTurn(t *testing.T) {
+	t.Parallel()
 	keyFile := func(letter string) string {
 		path := filepath.Join(t.TempDir(), "key")
 		if err := os.WriteFile(path, []byte(strings.Repeat(letter, 40)), 0o600); err != nil {

@@ -82,6 +82,7 @@ func (p planner) stopAt(now string) (crash func(restart string)) {
 	return func(restart string) {
 		p.r.Shutdown()
 		must(os.RemoveAll(state))
+		must(os.Remove(filepath.Join(p.r.Config.Data, "reached", "KV_state"))) // or it would pass for damage
 		must(os.CopyFS(state, os.DirFS(kept)))
 		p.r.Clock.Set(utc(restart))
 		p.r.Restart()

@@ -227,6 +227,17 @@ func (s *State) await(ctx context.Context, revision uint64) error {
 	}
 }
 
+// AwaitLatest returns once every change so far is in memory, answered or not.
+func (s *State) AwaitLatest(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, answerWithin)
+	defer cancel()
+	stream, err := s.broker.Stream(ctx, s.bucket.stream)
+	if err != nil {
+		return err
+	}
+	return s.await(ctx, stream.CachedInfo().State.LastSeq)
+}
+
 // settle returns once a change is in force on every node.
 func (s *State) settle(ctx context.Context, revision uint64) error {
 	if err := s.await(ctx, revision); err != nil || s.nodes == nil {

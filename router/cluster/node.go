@@ -87,6 +87,9 @@ func New(config Config) *Node {
 // Alone reports whether this is the router's only node.
 func (n *Node) Alone() bool { return n.conn == nil }
 
+// CatchUp returns once this node has every change that any node has.
+func (n *Node) CatchUp(ctx context.Context) error { return n.config.State.AwaitLatest(ctx) }
+
 // Nodes describes every node.
 func (n *Node) Nodes() (nodes []wire.Node) {
 	describe := func(name string, m *member) {
