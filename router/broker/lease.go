@@ -68,10 +68,14 @@ func (p Progress[T]) Save(ctx context.Context, key string, value *T) error {
 	return err
 }
 
-// Load returns every row by its key, as it stood when the lease was taken.
+// Load returns every row by its key.
 func (p Progress[T]) Load(ctx context.Context) (map[string]*T, error) {
 	bucket, rows := p.lease.bucket, map[string]*T{}
-	err := bucket.broker.Scan(ctx, Range{Stream: bucket.stream, Subject: bucket.prefix + p.table + ".*"}, p.lease.fence.revision, func(m Message) error {
+	stream, err := bucket.broker.streamFrom(ctx, bucket.stream, p.lease.fence.revision)
+	if err != nil {
+		return nil, fmt.Errorf("load %s: %w", p.table, err)
+	}
+	err = bucket.broker.Scan(ctx, Range{Stream: bucket.stream, Subject: bucket.prefix + p.table + ".*"}, stream.CachedInfo().State.LastSeq, func(m Message) error {
 		_, key, err := bucket.split(m.Subject)
 		if delete(rows, key); err != nil || len(m.Data) == 0 {
 			return err
