@@ -70,7 +70,7 @@ func (s *Sink) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		return
 	}
-	push, list := &Push{Request: r, Body: body}, body
+	push, list := &Push{Request: r.Clone(r.Context()), Body: body}, body
 	if !strings.Contains(r.Header.Get("Content-Type"), "batch") {
 		list = slices.Concat([]byte("["), body, []byte("]"))
 	}
