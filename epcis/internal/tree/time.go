@@ -25,6 +25,8 @@ func ParseTime(s string) (string, time.Time, error) {
 		if instant, err = time.Parse(time.RFC3339, s); err != nil {
 			return "", time.Time{}, errNoTime
 		}
+	} else if s[12] == ':' || s[19] == ',' { // time.Parse lets a one-digit hour and a decimal comma pass
+		s = instant.Format(time.RFC3339Nano)
 	}
 	// The year 1 is what an unset time looks like.
 	if instant = instant.UTC(); instant.Year() <= 1 || instant.Year() > 9999 {
