@@ -180,8 +180,7 @@ func TestJWKSVerifiesTokensElsewhere(t *testing.T) {
 
 func TestSignAndParse(t *testing.T) {
 	f := setup("one")
-	grant := must(f.Sign("grant+jwt", jwt.RegisteredClaims{Subject: party, ExpiresAt: jwt.NewNumericDate(start.Add(time.Hour))}))
-	endless := must(f.Sign("grant+jwt", jwt.RegisteredClaims{Subject: party}))
+	grant := must(f.Sign("grant+jwt", jwt.RegisteredClaims{Subject: party}))
 
 	var claims jwt.RegisteredClaims
 	if err := f.Parse("grant+jwt", grant, &claims); err != nil || claims.Subject != party {
@@ -190,12 +189,6 @@ func TestSignAndParse(t *testing.T) {
 	wantRefusal(t, f.Parse("source+jwt", grant, &claims), "type (typ)")
 	wantRefusal(t, f.Parse("grant+jwt", must(f.Token(party, time.Hour, false)), &claims), "type (typ)")
 	wantRefusal(t, setup("two").Parse("grant+jwt", grant, &jwt.RegisteredClaims{}), "unknown key")
-
-	f.now = start.Add(time.Hour)
-	wantRefusal(t, f.Parse("grant+jwt", grant, &claims), "expired")
-	if err := f.Parse("grant+jwt", endless, &jwt.RegisteredClaims{}); err != nil {
-		t.Errorf("a grant without expiry: %v", err)
-	}
 	if _, err := f.Sign("at+jwt", claims); err == nil {
 		t.Error("Sign made an access token")
 	}

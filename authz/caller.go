@@ -2,8 +2,8 @@
 //
 // It holds the router's signing keys, its built-in token issuer, and the
 // Verifier of access tokens. A token of one type never passes as another, and
-// expiry is checked on every use, without leeway. Everything here is safe for
-// concurrent use, and only a Provider does I/O.
+// an access token's expiry is checked on every use, without leeway. Everything
+// here is safe for concurrent use, and only a Provider does I/O.
 package authz
 
 import (

@@ -48,8 +48,11 @@ func (v *Verifier) Verify(ctx context.Context, token string) (*Proof, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := (period{proof.NotBefore, proof.Caller.Expires}).check(v.own.now()); err != nil {
-		return nil, err
+	switch now := v.own.now(); {
+	case now.Before(proof.NotBefore):
+		return nil, RuleNotBefore.Refuse("the token is not valid until %s; wait, or check the clocks", proof.NotBefore.Format(time.RFC3339))
+	case !now.Before(proof.Caller.Expires):
+		return nil, RuleExpiry.Refuse("the token expired at %s; get a new one", proof.Caller.Expires.Format(time.RFC3339))
 	}
 	return proof, nil
 }

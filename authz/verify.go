@@ -15,18 +15,12 @@ const getToken = "get one with `bdi-router token PARTY`"
 // signatures leaves the claims to its users, which word each refusal themselves.
 var signatures = jwt.NewParser(jwt.WithoutClaimsValidation(), jwt.WithStrictDecoding())
 
-// Parse checks a token that Sign made with this typ, and fills claims, which
-// must be a pointer. It enforces exp and nbf where the token has them, and
-// leaves the audience to the caller. Errors are Unauthenticated problems.
+// Parse checks the signature of a token that Sign made with this typ, and fills
+// claims, which must be a pointer. It checks no claim, not even the expiry.
+// Errors are Unauthenticated problems.
 func (i *Issuer) Parse(typ, token string, claims jwt.Claims) error {
-	if _, err := i.checkSignature(i.keys.ring.Load(), typ, token, claims); err != nil {
-		return err
-	}
-	valid, err := periodOf(claims)
-	if err != nil {
-		return err
-	}
-	return valid.check(i.now())
+	_, err := i.checkSignature(i.keys.ring.Load(), typ, token, claims)
+	return err
 }
 
 // readAccessToken checks everything about a token that time does not change.
@@ -111,28 +105,6 @@ func (i *Issuer) keyFor(ring *keyRing, t *jwt.Token) (*ecdsa.PublicKey, error) {
 func headerText(t *jwt.Token, name string) string {
 	text, _ := t.Header[name].(string)
 	return text
-}
-
-// period is when a token holds. A zero end is open.
-type period struct{ from, until time.Time }
-
-func periodOf(claims jwt.Claims) (period, error) {
-	from, fromErr := claims.GetNotBefore()
-	until, untilErr := claims.GetExpirationTime()
-	if fromErr != nil || untilErr != nil {
-		return period{}, RuleForm.Refuse("the token is malformed: nbf and exp must be numbers")
-	}
-	return period{from: instant(from), until: instant(until)}, nil
-}
-
-func (p period) check(now time.Time) error {
-	if now.Before(p.from) {
-		return RuleNotBefore.Refuse("the token is not valid until %s; wait, or check the clocks", p.from.Format(time.RFC3339))
-	}
-	if !p.until.IsZero() && !now.Before(p.until) {
-		return RuleExpiry.Refuse("the token expired at %s; get a new one", p.until.Format(time.RFC3339))
-	}
-	return nil
 }
 
 func instant(date *jwt.NumericDate) time.Time {
