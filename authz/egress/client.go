@@ -23,22 +23,27 @@ const (
 // settings or, if nil, the defaults. It hands back a redirect unfollowed, gives
 // up after 30 seconds, and fails to read a body past MaxResponseBytes.
 func (g *Guard) HTTPClient(settings *tls.Config) *http.Client {
+	return &http.Client{Timeout: requestTimeout, CheckRedirect: NoRedirect, Transport: cappedTransport{g.Transport(settings)}}
+}
+
+// NoRedirect is the CheckRedirect of a client that follows none.
+func NoRedirect(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+
+// Transport is that of HTTPClient, without its limit on a body. Its errors may
+// name addresses: word them with Cause.
+func (g *Guard) Transport(settings *tls.Config) *http.Transport {
 	if settings == nil {
 		settings = &tls.Config{}
 	}
-	return &http.Client{
-		Timeout:       requestTimeout,
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-		Transport: cappedTransport{&http.Transport{
-			DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
-				return g.Dial(ctx, address, nil)
-			},
-			DialTLSContext: func(ctx context.Context, _, address string) (net.Conn, error) {
-				return g.Dial(ctx, address, settings)
-			},
-			IdleConnTimeout:        idleTimeout,
-			MaxResponseHeaderBytes: maxHeaderBytes,
-		}},
+	return &http.Transport{
+		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
+			return g.Dial(ctx, address, nil)
+		},
+		DialTLSContext: func(ctx context.Context, _, address string) (net.Conn, error) {
+			return g.Dial(ctx, address, settings)
+		},
+		IdleConnTimeout:        idleTimeout,
+		MaxResponseHeaderBytes: maxHeaderBytes,
 	}
 }
 

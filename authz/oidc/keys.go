@@ -59,8 +59,7 @@ func (p *Provider) keysWith(ctx context.Context, id, algorithm string) (*keySet,
 	if set := p.keys.Load(); len(set.find(id, algorithm).Keys) > 0 {
 		return set, nil
 	}
-	// Others may be waiting for the same fetch when this caller hangs up.
-	p.refresh(context.WithoutCancel(ctx), func() bool { return p.extra.AllowN(p.clock.Now(), 1) })
+	p.refreshSparingly(ctx)
 	switch set := p.keys.Load(); {
 	case len(set.find(id, algorithm).Keys) > 0:
 		return set, nil
@@ -96,6 +95,20 @@ func (p *Provider) refresh(ctx context.Context, allowed func() bool) {
 		}
 		return nil, nil
 	})
+}
+
+// refreshSparingly is refresh for a cause that a stranger could give.
+func (p *Provider) refreshSparingly(ctx context.Context) {
+	// Others may be waiting for the same fetch when this caller hangs up.
+	p.refresh(context.WithoutCancel(ctx), func() bool { return p.extra.AllowN(p.clock.Now(), 1) })
+}
+
+// Probe fetches the provider's keys once, and returns how many can sign tokens.
+func (p *Provider) Probe(ctx context.Context) (int, error) {
+	if err := p.fetch(ctx); err != nil {
+		return 0, err
+	}
+	return len(p.keys.Load().keys), nil
 }
 
 func (p *Provider) fetch(ctx context.Context) error {
@@ -161,7 +174,7 @@ func (p *Provider) discover(ctx context.Context) (string, error) {
 // safe reports whether a URL is https, or on loopback as the issuer is.
 func (p *Provider) safe(address string) bool {
 	u, err := url.Parse(address)
-	return err == nil && (u.Scheme == "https" || onLoopback(u) && !strings.HasPrefix(p.config.Issuer, "https"))
+	return err == nil && authz.Confidential(u) && (u.Scheme == "https" || !strings.HasPrefix(p.config.Issuer, "https"))
 }
 
 func (p *Provider) get(ctx context.Context, address string, into any) ([]byte, error) {

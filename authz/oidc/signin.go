@@ -39,7 +39,7 @@ func (p *Provider) Issuer() string { return p.config.Issuer }
 
 func (p *Provider) flow(ctx context.Context, back string) (*oauth2.Config, error) {
 	if p.endpoint.Load() == nil {
-		p.refresh(context.WithoutCancel(ctx), func() bool { return p.extra.AllowN(p.clock.Now(), 1) })
+		p.refreshSparingly(ctx)
 	}
 	endpoint, client := p.endpoint.Load(), p.config.Console
 	if endpoint == nil {

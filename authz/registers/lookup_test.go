@@ -92,7 +92,7 @@ func TestPoort8Check(t *testing.T) {
 		logins.Add(1)
 		isharetest.WriteJSON(w, object{"access_token": "t", "token_type": "Bearer", "expires_in": 300})
 	})
-	login := &registers.OAuth2Login{TokenURL: tokenURL, ClientID: "router", ClientSecret: "s3cret", Scopes: []string{"noodlebar-api"}, Audience: "api"}
+	login := &wire.SinkOAuth2{TokenURL: tokenURL, ClientID: "router", ClientSecret: "s3cret", Scopes: []string{"noodlebar-api"}, Audience: "api"}
 	f := lookingUp(t, registers.Lookup{
 		URL: "/v1/api/authorization/explained-enforce?issuer={owner}&subject={party}&serviceProvider=NLNHR.1" +
 			"&action=subscribe&resource={channel}&type=channel&attribute=*&useCase=ctn",

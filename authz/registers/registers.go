@@ -79,6 +79,12 @@ func New(config Config) (*Registers, error) {
 // Close ends the calls under way and waits for them.
 func (r *Registers) Close() { r.caller.close() }
 
+// OwnStanding asks the Association Register, which must be configured, about
+// the router itself. That takes a login, and an answer that verifies.
+func (r *Registers) OwnStanding(ctx context.Context) (*wire.Association, error) {
+	return r.association.standing(ctx, r.config.ISHAREParty)
+}
+
 // Facts asks every register at once. It returns nil if r is nil.
 func (r *Registers) Facts(ctx context.Context, q Question) *wire.Facts {
 	if r == nil {

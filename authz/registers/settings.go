@@ -3,7 +3,6 @@ package registers
 import (
 	"errors"
 	"fmt"
-	"net/netip"
 	"net/url"
 	"regexp"
 	"strings"
@@ -56,7 +55,7 @@ type Lookup struct {
 	Name    string            `json:"name"`
 	URL     string            `json:"url"` // with {party}, {owner} and {channel}
 	Headers map[string]string `json:"headers"`
-	OAuth2  *OAuth2Login      `json:"oauth2"`
+	OAuth2  *wire.SinkOAuth2  `json:"oauth2"`
 	ISHARE  *ISHARELogin      `json:"ishare"`
 	JWT     *SignedAnswer     `json:"jwt"`
 }
@@ -66,9 +65,6 @@ func (l *Lookup) UnmarshalText(text []byte) error {
 	type fields Lookup
 	return wire.Decode(text, (*fields)(l))
 }
-
-// OAuth2Login gets a look-up's token by client credentials.
-type OAuth2Login = wire.SinkOAuth2
 
 // ISHARELogin gets a look-up's token with the router's iSHARE identity.
 type ISHARELogin struct {
@@ -123,9 +119,7 @@ func (f *faults) checkURL(name, raw string) {
 		f.refuse(true, "%s must be of the form https://host/path", name)
 		return
 	}
-	address, _ := netip.ParseAddr(u.Hostname()) // a name is no loopback address
-	local := address.IsLoopback() || u.Hostname() == "localhost"
-	f.refuse(u.Scheme != "https" && (u.Scheme != "http" || !local), "%s must use https, unless it is on loopback", name)
+	f.refuse(!authz.Confidential(u), "%s must use https, unless it is on loopback", name)
 }
 
 func (f *faults) checkTemplate(name, template string) {

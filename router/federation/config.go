@@ -1,18 +1,12 @@
 package federation
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
-	"errors"
 	"fmt"
-	"net/netip"
-	"net/url"
 	"os"
-	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
-
-	"github.com/bdi-router/bdi-router/api/wire"
 	"github.com/bdi-router/bdi-router/authz"
 )
 
@@ -33,26 +27,13 @@ type PeerConfig struct {
 
 // UnmarshalText reads and checks a JSON object.
 func (c *PeerConfig) UnmarshalText(text []byte) error {
-	if jsontext.Value(text).Kind() != '{' {
-		return errors.New(`give an object such as {"name":"port","url":"https://router.port.example","parties":["EU.EORI.NL000000001"]}`)
-	}
 	type fields PeerConfig
-	if err := wire.Decode(text, (*fields)(c)); err != nil {
-		return err
-	}
-	return c.check()
+	err := authz.ReadSetting(text, (*fields)(c), `{"name":"port","url":"https://router.port.example","parties":["EU.EORI.NL000000001"]}`)
+	return cmp.Or(err, c.check())
 }
 
 func (c *PeerConfig) check() error {
-	u, err := url.Parse(c.URL)
-	if err != nil || u.Host == "" || u.User != nil || strings.ContainsAny(c.URL, "?#") {
-		return errors.New("url: give the other router's URL, such as https://router.port.example")
-	}
-	addr, _ := netip.ParseAddr(u.Hostname()) // a name gives the zero address
-	if local := addr.IsLoopback() || u.Hostname() == "localhost"; u.Scheme != "https" && (u.Scheme != "http" || !local) {
-		return errors.New("url: use https; plain http is for loopback alone")
-	}
-	return c.Parties.Check()
+	return cmp.Or(authz.CheckBaseURL("url", c.URL, "the other router's URL, such as https://router.port.example"), c.Parties.Check())
 }
 
 func (c *PeerConfig) tls() (*tls.Config, error) {

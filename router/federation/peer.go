@@ -3,7 +3,6 @@ package federation
 import (
 	"cmp"
 	"context"
-	"net"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -17,6 +16,7 @@ import (
 	"github.com/bdi-router/bdi-router/api/problem"
 	"github.com/bdi-router/bdi-router/api/wire"
 	"github.com/bdi-router/bdi-router/authz"
+	"github.com/bdi-router/bdi-router/authz/egress"
 	"github.com/bdi-router/bdi-router/router/due"
 )
 
@@ -56,21 +56,12 @@ func newPeer(c PeerConfig, config *Config) (*peer, error) {
 	}
 	c.URL = strings.TrimRight(c.URL, "/")
 	c.Name = cmp.Or(c.Name, c.URL)
+	transport := config.Guard.Transport(settings)
+	transport.MaxIdleConnsPerHost, transport.ResponseHeaderTimeout = maxBatches, time.Minute
 	return &peer{
 		PeerConfig: c, config: config, extra: rate.NewLimiter(1, 10),
 		batches: make(chan struct{}, maxBatches), changes: newChanges(),
-		client: &http.Client{
-			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-			Transport: &http.Transport{
-				DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
-					return config.Guard.Dial(ctx, address, nil)
-				},
-				DialTLSContext: func(ctx context.Context, _, address string) (net.Conn, error) {
-					return config.Guard.Dial(ctx, address, settings)
-				},
-				MaxIdleConnsPerHost: maxBatches, IdleConnTimeout: 30 * time.Second, ResponseHeaderTimeout: time.Minute,
-			},
-		},
+		client: &http.Client{CheckRedirect: egress.NoRedirect, Transport: transport},
 	}, nil
 }
 
@@ -114,6 +105,21 @@ func (p *peer) fetchDescription(ctx context.Context) (err error) {
 	}
 	p.described.Store(d)
 	return nil
+}
+
+// Probe fetches and checks a peer's description as a router would, through the
+// transport that watch makes of the peer's, and returns the peer's id. Of the
+// config it needs only Issuer, Guard and Due.
+func Probe(ctx context.Context, c PeerConfig, config Config, watch func(http.RoundTripper) http.RoundTripper) (string, error) {
+	p, err := newPeer(c, &config)
+	if err != nil {
+		return "", err
+	}
+	p.client.Transport = watch(p.client.Transport)
+	if err := p.fetchDescription(ctx); err != nil {
+		return "", err
+	}
+	return p.described.Load().ID, nil
 }
 
 // KeepDescribed fetches each peer's description anew until ctx ends. Every node

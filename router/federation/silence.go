@@ -43,6 +43,26 @@ func (c *contact) failed(cause error) (news bool) {
 	return news
 }
 
+// Contact is how the link to one peer fares.
+type Contact struct {
+	Peer    string
+	Failing bool          // the last poll for its decisions failed
+	Silence time.Duration // since it was heard
+}
+
+// Contacts returns one for each peer, and none on a node that leaves the polling to another.
+func (s *Service) Contacts() []Contact {
+	if !s.following.Load() {
+		return nil
+	}
+	contacts := make([]Contact, len(s.peers))
+	for i, p := range s.peers {
+		heardAt, trouble := p.contact.state()
+		contacts[i] = Contact{p.Name, trouble != "", s.now().Sub(heardAt)}
+	}
+	return contacts
+}
+
 // Resume holds the mirrors whose peers are silent or no longer trusted. Call it
 // before each Run.
 func (s *Service) Resume(ctx context.Context) error {
