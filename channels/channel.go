@@ -1,5 +1,6 @@
 // Package channels holds the rules of the channel tree: names, settings and
-// their inheritance, and links. It stores nothing itself.
+// their inheritance, links, and what a link or a name gives away. It stores
+// nothing itself.
 package channels
 
 import (

@@ -11,7 +11,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/bdi-router/bdi-router/api/problem"
-	"github.com/bdi-router/bdi-router/epcis"
 	"github.com/bdi-router/bdi-router/epcis/notification"
 )
 
@@ -85,61 +84,4 @@ func SetLink(record *notification.Record, template string) error {
 		}
 		link.WriteString(strings.ReplaceAll(url.QueryEscape(text), "+", "%20"))
 	}
-}
-
-// shortestMention is the length below which an identifier could be found in
-// any text by chance.
-const shortestMention = 6
-
-// Mentions reports whether text gives away an identifier, whose canonical
-// spelling is key: by being it, or by holding it or its number in either case.
-func Mentions(text, id, key string) bool {
-	if text == id || text == key {
-		return true
-	}
-	text = strings.ToLower(text)
-	for _, spelling := range [...]string{id, number(id), strings.TrimPrefix(key, "https://id.gs1.org"), number(key)} {
-		if len(spelling) >= shortestMention && strings.Contains(text, strings.ToLower(spelling)) {
-			return true
-		}
-	}
-	return false
-}
-
-// cargo matches a container number, however it is typed, or the URN of an object.
-var cargo = regexp.MustCompile(`(?:^|[^A-Za-z0-9])([A-Za-z]{3}[UJZujz][ -]?[0-9]{6}[ -]?[0-9])(?:$|[^A-Za-z0-9])|` +
-	`(urn:epc:(?:id:(?:sgtin|sscc|grai|giai|gsin|ginc)|class:lgtin):[^\s&,;+/?#]+)`)
-
-// Cargo returns the epcis.Key of each identifier that can be told by its form in a text.
-func Cargo(text string) (keys []string) {
-	for {
-		at := cargo.FindStringSubmatchIndex(text)
-		if at == nil {
-			return keys
-		}
-		start, end := max(at[2], at[4]), max(at[3], at[5])
-		keys, text = append(keys, epcis.Key(text[start:end])), text[end:]
-	}
-}
-
-// number is the last part of a URN or a URL.
-func number(id string) string { return id[strings.LastIndexAny(id, ":/")+1:] }
-
-// LinkText is the part of a publisher's own link that could mention an
-// identifier: the link decoded, less the event's id, which counts as safe.
-func LinkText(data *notification.Data) string {
-	text, eventID := data.Link, data.What.EventID
-	if decoded, err := url.PathUnescape(text); err == nil {
-		text = decoded
-	}
-	// An id such as 3 is also a digit of a container's number, which must stay whole.
-	if len(eventID) < shortestMention {
-		return text
-	}
-	for id := range data.What.Identifiers() {
-		if id != eventID && strings.Contains(id, eventID) {
-			return text
-		}
-	}
-	return strings.ReplaceAll(text, eventID, " ")
 }

@@ -65,10 +65,9 @@ func (s *Service) reconcile(ctx context.Context, key string, revive bool) error 
 		}
 	}
 	s.keepFetching(key, r)
-	err := s.registry.Subscriptions.UpdateAll(ctx, slices.Sorted(maps.Keys(wanted)), func(id string, old *leg) (*leg, error) {
+	return s.registry.Subscriptions.UpdateAll(ctx, slices.Sorted(maps.Keys(wanted)), func(id string, old *leg) (*leg, error) {
 		return adjust(old, wanted[id], revive), nil
 	})
-	return err
 }
 
 // newLeg returns a leg as it would begin.
