@@ -74,8 +74,23 @@ func Mount(mux *http.ServeMux, config Config) error {
 		}
 	}
 	mux.HandleFunc("GET /static/{file}", serveStatic)
+	// Programs keep the answer that the REST door has for a route that it lacks.
+	noRoute, _ := mux.Handler(&http.Request{Method: http.MethodGet, URL: &url.URL{Path: "/no-such-route"}})
+	mux.HandleFunc("GET /", func(w http.ResponseWriter, r *http.Request) {
+		if strings.Contains(r.Header.Get("Accept"), "text/html") && !strings.HasPrefix(r.URL.Path, "/v1/") {
+			c.serve(w, r, &missingPage)
+		} else {
+			noRoute.ServeHTTP(w, r)
+		}
+	})
 	return nil
 }
+
+// missingPage is for a browser at an address that neither door has.
+var missingPage = page{open: true, load: func(v *visit) (any, error) {
+	_ = v.authenticate() // only for the menu
+	return nil, problem.NotFound.New("the console has no page at this address")
+}}
 
 // policy lets a page use the console's own style sheet, script and icon, and nothing else.
 func policy(connect string) string {

@@ -16,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/bdi-router/bdi-router/api/console"
 	"github.com/bdi-router/bdi-router/api/wire"
 	"github.com/bdi-router/bdi-router/authz/ishare/isharetest"
 	"github.com/bdi-router/bdi-router/authz/registers"
@@ -161,7 +162,7 @@ func TestSavingSettingsChangesOnlyWhatWasChanged(t *testing.T) {
 	u.post("/channels/cargo/settings", "close", "grace", "7d").must(http.StatusOK, "The channel is closed", "Grants end").lacks("cargo/publish")
 }
 
-func (u *user) upload(content string) shown {
+func (u *user) fileForm(content string) (_ *bytes.Buffer, contentType string) {
 	u.t.Helper()
 	var body bytes.Buffer
 	parts := multipart.NewWriter(&body)
@@ -170,7 +171,13 @@ func (u *user) upload(content string) shown {
 	check(u.t, err)
 	_, err = io.WriteString(file, content)
 	check(u.t, errors.Join(err, parts.Close()))
-	return u.load(http.MethodPost, "/channels/cargo/publish", &body, "Content-Type", parts.FormDataContentType())
+	return &body, parts.FormDataContentType()
+}
+
+func (u *user) upload(content string) shown {
+	u.t.Helper()
+	body, contentType := u.fileForm(content)
+	return u.load(http.MethodPost, "/channels/cargo/publish", body, "Content-Type", contentType)
 }
 
 func TestPublishingFilesAndPagingThroughThem(t *testing.T) {
@@ -251,4 +258,44 @@ func TestTheOtherActions(t *testing.T) {
 	operator.post("/party?id=carrier", "reinstate")
 	operator.post("/party?id=carrier", "revoke").must(ok, "Tokens revoked up to")
 	forwarder.get("/").must(ok, "Your sign-in has ended")
+}
+
+func TestAnUnknownAddressGivesABrowserAPage(t *testing.T) {
+	t.Parallel()
+	r := routertest.Start(t)
+	const browser, missing = "text/html,*/*;q=0.8", http.StatusNotFound
+	u := signIn(t, r, "terminal", false)
+	u.load(http.MethodGet, "/chanels/cargo", nil, "Accept", browser).must(missing, "That is not here", "To the overview")
+	newUser(t, r).load(http.MethodGet, "/chanels", nil, "Accept", browser).must(missing, "That is not here", "Sign in")
+	u.get("/chanels").must(missing, `"status":404`)
+	u.load(http.MethodGet, "/v1/chanels", nil, "Accept", browser).must(missing, `"status":404`)
+	u.get("/oauth/token").must(http.StatusMethodNotAllowed, "takes POST")
+}
+
+func TestAnImportOutlastsTheReadTimeout(t *testing.T) {
+	t.Parallel()
+	r := routertest.Start(t, func(c *router.Config) { c.MaxRequest = 64 << 10 })
+	r.Party("terminal").Channel("cargo")
+	mux := http.NewServeMux()
+	check(t, console.Mount(mux, console.Config{Table: r.API}))
+	server := httptest.NewUnstartedServer(mux)
+	server.Config.ReadTimeout = time.Second
+	server.Start()
+	defer server.Close()
+	u := userAt(t, server.URL)
+	u.enter(linkFor(r, "terminal", false))
+
+	body, contentType := u.fileForm(strings.Repeat(routertest.Event("loading", box)+"\n", 1000))
+	late, sender := io.Pipe()
+	time.AfterFunc(server.Config.ReadTimeout*3/2, func() { sender.Close() })
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, u.url+"/channels/cargo/publish",
+		io.MultiReader(io.LimitReader(body, 32<<10), late, body))
+	check(t, err)
+	request.ContentLength, request.Header["Content-Type"] = int64(body.Len()), []string{contentType}
+	response, err := u.client.Do(request)
+	check(t, err)
+	defer response.Body.Close()
+	if !strings.HasPrefix(response.Request.URL.Path, "/operations/") {
+		t.Errorf("the upload ended at %s with %s", response.Request.URL.Path, response.Status)
+	}
 }

@@ -38,7 +38,7 @@ func publishFile(v *visit) error {
 		return problem.Invalid.New("choose a file")
 	}
 	if v.r.ContentLength > v.Table.MaxRequest {
-		operation, err := call[wire.Operation](v, "operations.import", byName(v), v.form.file)
+		operation, err := call[wire.Operation](v, "operations.import", byName(v), api.Upload(v.w, v.form.file))
 		return v.leave(err, "operations/"+operation.ID, flash{Text: "The file is large, so it is being imported."})
 	}
 	return v.published(call[wire.Published](v, api.Publish, byName(v), v.form.file))
