@@ -3,7 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
-	"time"
+	"errors"
 
 	"github.com/bdi-router/bdi-router/api/wire"
 )
@@ -46,6 +46,14 @@ type channelPublishers struct {
 	Add     string `xor:"change" placeholder:"PARTY" help:"Let this party publish."`
 	Expires moment `placeholder:"TIME" help:"When its right ends."`
 	Remove  string `xor:"change" placeholder:"PARTY" help:"End this party's right."`
+}
+
+// Validate is called by kong.
+func (c *channelPublishers) Validate() error {
+	if c.Add == "" && !c.Expires.IsZero() {
+		return errors.New("--expires is about the party that is added; give it with --add")
+	}
+	return nil
 }
 
 func (c *channelPublishers) Run(ctx context.Context, r *remote) error {
@@ -91,7 +99,7 @@ func (c *channelReplace) Run(ctx context.Context, r *remote) error {
 
 type channelClose struct {
 	onChannel
-	Grace time.Duration `default:"24h" help:"How long subscriptions go on, so that they can catch up."`
+	Grace *wire.Duration `placeholder:"DURATION" help:"How long subscriptions go on, so that they can catch up: 24h unless given."`
 }
 
 func (c *channelClose) Run(ctx context.Context, r *remote) error {
@@ -99,5 +107,5 @@ func (c *channelClose) Run(ctx context.Context, r *remote) error {
 	if err != nil {
 		return err
 	}
-	return r.printChannel(r.CloseChannel(ctx, n.owner, n.name, wire.Closing{Grace: new(wire.Duration(c.Grace))}))
+	return r.printChannel(r.CloseChannel(ctx, n.owner, n.name, wire.Closing{Grace: c.Grace}))
 }
