@@ -25,9 +25,11 @@ func call[Out any](ctx context.Context, c *Client, r *request) (out Out, err err
 }
 
 // do is call for an answer that has nothing to tell.
-func (c *Client) do(ctx context.Context, r *request) error {
+func (c *Client) do(ctx context.Context, r *request) error { return c.copyTo(ctx, r, io.Discard) }
+
+func (c *Client) copyTo(ctx context.Context, r *request, to io.Writer) error {
 	return c.exchange(ctx, r, func(answer *http.Response) error {
-		_, err := io.Copy(io.Discard, answer.Body)
+		_, err := io.Copy(to, answer.Body)
 		return err
 	})
 }

@@ -93,3 +93,22 @@ func TestCapture(t *testing.T) {
 		t.Errorf("stored: %+v", page)
 	}
 }
+
+func TestRulesAndServices(t *testing.T) {
+	t.Parallel()
+	terminal, ctx := routertest.Start(t).Party("terminal"), t.Context()
+	terminal.Channel("container")
+	terminal.Channel("copies")
+	c := connect(terminal)
+	routes := []wire.Route{{Destinations: []wire.Destination{{Channel: "copies"}}}}
+	if rule := of(c.CreateRule(ctx, wire.NewRule{Name: "copy", Sources: []wire.RuleSource{{Channel: "container"}}, Routes: routes})).must(t); len(rule.Destinations) != 1 {
+		t.Errorf("the rule is %+v", rule)
+	}
+
+	terms := wire.ServiceTerms{Description: "the gate", Operations: []wire.QueuedOperation{{Name: "book"}}, Allowed: []string{"carrier"}}
+	of(c.RegisterService(ctx, wire.NewService{Name: "slots", ServiceTerms: terms})).must(t)
+	changed := of(c.ChangeService(ctx, "terminal", "slots", wire.ServiceTerms{Allowed: []string{}})).must(t)
+	if changed.Description != "the gate" || len(changed.Operations) != 1 || len(changed.Allowed) != 0 {
+		t.Errorf("after the change: %+v", changed)
+	}
+}

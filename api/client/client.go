@@ -3,9 +3,9 @@
 // A Client is safe for concurrent use, and keeps its connections: make one and
 // share it. A refusal is a [*problem.Problem], whose RetryAfter says when to
 // try again; any other error means that no answer came, so the call may or may
-// not have taken effect. Only [Client.Tail] and [Client.TailPages] repeat calls
-// by themselves. Redirects are never followed, so a token goes to the router
-// alone.
+// not have taken effect. Only [Client.Tail], [Client.TailPages] and
+// [Client.AwaitOperation] repeat calls by themselves. Redirects are never
+// followed, so a token goes to the router alone.
 package client
 
 import (

@@ -4,7 +4,6 @@ import (
 	"context"
 	"io"
 	"iter"
-	"net/http"
 
 	"github.com/bdi-router/bdi-router/api/wire"
 	"github.com/bdi-router/bdi-router/epcis/notification"
@@ -63,11 +62,4 @@ func (c *Client) AuditTrail(ctx context.Context, query wire.AuditQuery, reading 
 // ExportAudit writes a stretch of the caller's audit trail.
 func (c *Client) ExportAudit(ctx context.Context, export wire.AuditExport, to io.Writer) error {
 	return c.copyTo(ctx, route("GET /v1/audit/export").withQuery(export), to)
-}
-
-func (c *Client) copyTo(ctx context.Context, r *request, to io.Writer) error {
-	return c.exchange(ctx, r, func(answer *http.Response) error {
-		_, err := io.Copy(to, answer.Body)
-		return err
-	})
 }

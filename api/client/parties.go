@@ -70,3 +70,8 @@ func (c *Client) RotateKey(ctx context.Context) (wire.SigningKey, error) {
 func (c *Client) RetireKey(ctx context.Context, id string) error {
 	return c.do(ctx, route("DELETE /v1/keys/{kid}", id))
 }
+
+// ConsoleLink makes, for an operator, a one-time link that signs a party in to the console.
+func (c *Client) ConsoleLink(ctx context.Context, link wire.NewConsoleLink) (wire.ConsoleLink, error) {
+	return call[wire.ConsoleLink](ctx, c, route("POST /v1/console-links").withJSON(link))
+}

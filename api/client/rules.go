@@ -14,11 +14,6 @@ func (c *Client) CreateRule(ctx context.Context, rule wire.NewRule) (wire.Rule, 
 	return call[wire.Rule](ctx, c, route("POST /v1/rules").withJSON(rule))
 }
 
-// ReplaceRule replaces the rule with the same name.
-func (c *Client) ReplaceRule(ctx context.Context, rule wire.NewRule) (wire.Rule, error) {
-	return call[wire.Rule](ctx, c, route("PUT "+rulePath, rule.Name).withJSON(rule))
-}
-
 // ApplyRules creates and replaces rules. If any is wrong, none changes.
 func (c *Client) ApplyRules(ctx context.Context, set wire.RuleSet) (wire.List[wire.AppliedRule], error) {
 	return call[wire.List[wire.AppliedRule]](ctx, c, route("PUT /v1/rules").withJSON(set))

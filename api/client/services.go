@@ -19,11 +19,6 @@ func (c *Client) Services(ctx context.Context, paging wire.Paging) iter.Seq2[wir
 	return list[wire.Service](ctx, c, route("GET /v1/services").withQuery(paging))
 }
 
-// AllServices yields, to an operator, the name and owner of every party's services.
-func (c *Client) AllServices(ctx context.Context, paging wire.Paging) iter.Seq2[wire.ServiceSummary, error] {
-	return list[wire.ServiceSummary](ctx, c, route("GET /v1/bus").withQuery(paging))
-}
-
 // Service returns a party's service.
 func (c *Client) Service(ctx context.Context, owner, name string) (wire.Service, error) {
 	return call[wire.Service](ctx, c, route("GET "+servicePath, owner, name))

@@ -1,18 +1,11 @@
 package client
 
 import (
-	"context"
 	"errors"
 
 	"github.com/bdi-router/bdi-router/api/seal"
-	"github.com/bdi-router/bdi-router/api/wire"
 	"github.com/bdi-router/bdi-router/epcis/notification"
 )
-
-// Description returns the router's identity, keys and routes for other routers.
-func (c *Client) Description(ctx context.Context) (wire.RouterDescription, error) {
-	return call[wire.RouterDescription](ctx, c, route("GET /.well-known/bdi-router"))
-}
 
 // VerifyOrigin checks that a notification is as the owner's router sealed it
 // for a subscription. Fetch that router's keys from there, with Keys, so that
