@@ -4,6 +4,10 @@
 // answer, registered once with its permission. The doors (REST, NATS, the
 // console) and the OpenAPI and AsyncAPI descriptions are all made from this
 // table, and hold no rules.
+//
+// Every call passes the same guard, whatever its door: permission, rate, the
+// node being current, and room for its body. Calls run side by side, in no
+// order. In a cluster, one that belongs to a duty runs on that duty's holder.
 package api
 
 import (
@@ -183,6 +187,15 @@ type Download struct {
 
 // none is the request or answer that has nothing in it.
 type none struct{}
+
+type body[T any] struct{ Body T }
+
+// withBody makes a use case of a method that takes only a body.
+func withBody[In, Out any](method func(context.Context, authz.Caller, In) (Out, error)) func(context.Context, authz.Caller, body[In]) (Out, error) {
+	return func(ctx context.Context, caller authz.Caller, in body[In]) (Out, error) {
+		return method(ctx, caller, in.Body)
+	}
+}
 
 // reply is an answer with a status or headers of its own.
 type reply[T any] struct {

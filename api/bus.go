@@ -45,10 +45,7 @@ func (t *Table) addBus() {
 			return t.Bus.Summaries(in), nil
 		})
 
-	add(t, Spec{Name: "services.register", Route: "POST /v1/services", Status: http.StatusCreated, Summary: "Register a service of your own"},
-		func(ctx context.Context, caller authz.Caller, in body[wire.NewService]) (wire.Service, error) {
-			return t.Bus.Register(ctx, caller, in.Body)
-		})
+	add(t, Spec{Name: "services.register", Route: "POST /v1/services", Status: http.StatusCreated, Summary: "Register a service of your own"}, withBody(t.Bus.Register))
 
 	add(t, Spec{Name: "services.get", Route: "GET " + servicePath, Summary: "Get a party's service"},
 		func(_ context.Context, caller authz.Caller, in OnService) (wire.Service, error) {

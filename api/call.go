@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
+	"strings"
 
 	"github.com/bdi-router/bdi-router/api/problem"
 	"github.com/bdi-router/bdi-router/api/wire"
@@ -89,6 +91,21 @@ func (t *Table) guard(ctx context.Context, u *UseCase, caller authz.Caller, requ
 		t.recordRefusal(ctx, u, caller, request, err)
 	}
 	return err
+}
+
+// leavesTrail reports whether a use case adds to the audit trail, and can be
+// done without. What is deleted was counted when it was made.
+func (u *UseCase) leavesTrail() bool {
+	method, path, _ := strings.Cut(u.Route, " ")
+	switch group, _, _ := strings.Cut(u.Name, "."); {
+	case u.Vital || method == http.MethodDelete:
+		return false
+	case method == http.MethodGet:
+		return u.Name == "channels.log" || u.Name == "federation.log"
+	default:
+		return slices.Contains([]string{"channels", "subscriptions", "services", "rules"}, group) ||
+			u.Name == "federation.request" || strings.HasSuffix(path, "/source-tokens")
+	}
 }
 
 // MaxBody is the most bytes that a use case takes in a request's body.

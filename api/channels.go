@@ -16,18 +16,20 @@ type OnChannel struct {
 	Name  string `path:"name"`
 }
 
-type body[T any] struct{ Body T }
-
 type channelBody[T any] struct {
 	OnChannel
 	Body T
 }
 
+// onChannel makes a use case of a method that takes a channel and a body.
+func onChannel[In, Out any](method func(ctx context.Context, caller authz.Caller, owner, name string, in In) (Out, error)) func(context.Context, authz.Caller, channelBody[In]) (Out, error) {
+	return func(ctx context.Context, caller authz.Caller, in channelBody[In]) (Out, error) {
+		return method(ctx, caller, in.Owner, in.Name, in.Body)
+	}
+}
+
 func (t *Table) addChannels() {
-	add(t, Spec{Name: "channels.create", Route: "POST /v1/channels", Status: http.StatusCreated, Summary: "Create a channel"},
-		func(ctx context.Context, caller authz.Caller, in body[wire.NewChannel]) (wire.Channel, error) {
-			return t.Approval.CreateChannel(ctx, caller, in.Body)
-		})
+	add(t, Spec{Name: "channels.create", Route: "POST /v1/channels", Status: http.StatusCreated, Summary: "Create a channel"}, withBody(t.Approval.CreateChannel))
 
 	add(t, Spec{Name: "channels.list", Route: "GET /v1/channels", Summary: "List your channels and the catalogue"},
 		func(_ context.Context, caller authz.Caller, in wire.ChannelQuery) (wire.List[wire.Channel], error) {

@@ -45,10 +45,7 @@ type jobFiring struct {
 }
 
 func (t *Table) addJobs() {
-	add(t, Spec{Name: CreateJob, Route: "POST /v1/jobs", Status: http.StatusCreated, Summary: "Ask to be notified at a time or on a schedule, or replace a job"},
-		func(ctx context.Context, caller authz.Caller, in body[wire.NewJob]) (wire.Job, error) {
-			return t.Jobs.Create(ctx, caller, in.Body)
-		})
+	add(t, Spec{Name: CreateJob, Route: "POST /v1/jobs", Status: http.StatusCreated, Summary: "Ask to be notified at a time or on a schedule, or replace a job"}, withBody(t.Jobs.Create))
 
 	add(t, Spec{Name: "jobs.list", Route: "GET /v1/jobs", Summary: "List your jobs"},
 		func(_ context.Context, caller authz.Caller, in wire.JobQuery) (wire.List[wire.Job], error) {

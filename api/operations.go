@@ -80,13 +80,6 @@ func addSubmission[In any](t *Table, spec Spec, submit func(context.Context, aut
 	})
 }
 
-// withBody makes a use case of a method that takes only a body.
-func withBody[In, Out any](method func(context.Context, authz.Caller, In) (Out, error)) func(context.Context, authz.Caller, body[In]) (Out, error) {
-	return func(ctx context.Context, caller authz.Caller, in body[In]) (Out, error) {
-		return method(ctx, caller, in.Body)
-	}
-}
-
 func (t *Table) addConfirmations() {
 	add(t, Spec{Name: "subscriptions.confirm", Route: "POST " + subscriptionPath + "/confirm", Summary: "Put a grant back in force after a restore (owner)"},
 		func(ctx context.Context, caller authz.Caller, in ByID) (wire.Subscription, error) {
@@ -95,20 +88,4 @@ func (t *Table) addConfirmations() {
 
 	add(t, Spec{Name: "operations.confirmRestore", Route: "POST /v1/restore/confirm", Summary: "Put all your grants, publishers, publish keys and policies back in force after a restore"},
 		withBody(t.Approval.ConfirmAll))
-}
-
-// changeIdentifiers is vital only as long as it takes away.
-func (t *Table) changeIdentifiers(ctx context.Context, caller authz.Caller, id string, in wire.IdentifierChange) (wire.Subscription, error) {
-	if err := t.Operations.Unlocked(); err != nil && len(in.Add) > 0 {
-		return wire.Subscription{}, err
-	}
-	return t.Approval.ChangeIdentifiers(ctx, caller, id, in)
-}
-
-// replace is vital only as long as it takes away.
-func (t *Table) replace(ctx context.Context, caller authz.Caller, owner, name string, in wire.Replacement) (wire.Replaced, error) {
-	if err := t.Operations.Unlocked(); err != nil && in.Successor != "" {
-		return wire.Replaced{}, err
-	}
-	return t.Approval.Replace(ctx, caller, owner, name, in)
 }

@@ -10,13 +10,6 @@ import (
 
 const jsonLines = "application/jsonl"
 
-// onChannel makes a use case of a method that takes a channel and a body.
-func onChannel[In, Out any](method func(ctx context.Context, caller authz.Caller, owner, name string, in In) (Out, error)) func(context.Context, authz.Caller, channelBody[In]) (Out, error) {
-	return func(ctx context.Context, caller authz.Caller, in channelBody[In]) (Out, error) {
-		return method(ctx, caller, in.Owner, in.Name, in.Body)
-	}
-}
-
 // addOrders registers what the life of an order needs: parties come, go and the channel closes.
 func (t *Table) addOrders() {
 	add(t, Spec{Name: "channels.addPublisher", Route: "POST " + channelPath + "/publishers", Status: http.StatusCreated, Summary: "Let another party publish"}, onChannel(t.Approval.AddPublisher))
@@ -32,7 +25,7 @@ func (t *Table) addOrders() {
 
 	type publisher struct {
 		OnChannel
-		Party string `path:"party"`
+		OnParty
 	}
 	add(t, Spec{Name: "channels.removePublisher", Route: "DELETE " + channelPath + "/publishers/{party}", Status: http.StatusNoContent, Vital: true, Summary: "End a party's right to publish"},
 		func(ctx context.Context, caller authz.Caller, in publisher) (none, error) {
@@ -56,4 +49,12 @@ func (t *Table) addOrders() {
 			}
 			return Download{jsonLines, file}, err
 		})
+}
+
+// replace is vital only as long as it takes away.
+func (t *Table) replace(ctx context.Context, caller authz.Caller, owner, name string, in wire.Replacement) (wire.Replaced, error) {
+	if err := t.Operations.Unlocked(); err != nil && in.Successor != "" {
+		return wire.Replaced{}, err
+	}
+	return t.Approval.Replace(ctx, caller, owner, name, in)
 }

@@ -88,9 +88,3 @@ func (t *Table) preview(ctx context.Context, caller authz.Caller, id string, ter
 	preview.Items = latest.Items
 	return preview, err
 }
-
-// Stream runs a door's own stream as the table runs its streams: within the
-// party's quota, and for as long as the caller's token stands.
-func (t *Table) Stream(ctx context.Context, caller authz.Caller, run func(context.Context) error) error {
-	return t.reading(ctx, caller, true, run)
-}

@@ -70,3 +70,9 @@ func (t *Table) reading(ctx context.Context, caller authz.Caller, waits bool, re
 	err := read(ctx)
 	return cmp.Or(context.Cause(ctx), err)
 }
+
+// Stream runs a door's own stream as the table runs its streams: within the
+// party's quota, and for as long as the caller's token stands.
+func (t *Table) Stream(ctx context.Context, caller authz.Caller, run func(context.Context) error) error {
+	return t.reading(ctx, caller, true, run)
+}

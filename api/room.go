@@ -3,10 +3,7 @@ package api
 import (
 	"context"
 	"io"
-	"net/http"
 	"runtime"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -62,21 +59,6 @@ func (r *room) toCall(party string) (leave func(), err error) {
 		return nil, problem.TooMany.New("a party may have %d calls under way; wait for their answers", maxCalls+r.maxWaits).After(time.Second)
 	}
 	return func() { calls.Release(1) }, nil
-}
-
-// leavesTrail reports whether a use case adds to the audit trail, and can be
-// done without. What is deleted was counted when it was made.
-func (u *UseCase) leavesTrail() bool {
-	method, path, _ := strings.Cut(u.Route, " ")
-	switch group, _, _ := strings.Cut(u.Name, "."); {
-	case u.Vital || method == http.MethodDelete:
-		return false
-	case method == http.MethodGet:
-		return u.Name == "channels.log" || u.Name == "federation.log"
-	default:
-		return slices.Contains([]string{"channels", "subscriptions", "services", "rules"}, group) ||
-			u.Name == "federation.request" || strings.HasSuffix(path, "/source-tokens")
-	}
 }
 
 // toWait admits one of a party's long polls or streams.

@@ -33,15 +33,9 @@ func withRule[In, Out any](method func(context.Context, authz.Caller, string, In
 }
 
 func (t *Table) addRules() {
-	add(t, Spec{Name: "rules.create", Route: "POST /v1/rules", Status: http.StatusCreated, Summary: "Create a forwarding rule"},
-		func(ctx context.Context, caller authz.Caller, in body[wire.NewRule]) (wire.Rule, error) {
-			return t.Rules.Create(ctx, caller, in.Body)
-		})
+	add(t, Spec{Name: "rules.create", Route: "POST /v1/rules", Status: http.StatusCreated, Summary: "Create a forwarding rule"}, withBody(t.Rules.Create))
 
-	add(t, Spec{Name: "rules.apply", Route: "PUT /v1/rules", Summary: "Create and replace a set of rules, if all of them are sound"},
-		func(ctx context.Context, caller authz.Caller, in body[wire.RuleSet]) (wire.List[wire.AppliedRule], error) {
-			return t.Rules.Apply(ctx, caller, in.Body)
-		})
+	add(t, Spec{Name: "rules.apply", Route: "PUT /v1/rules", Summary: "Create and replace a set of rules, if all of them are sound"}, withBody(t.Rules.Apply))
 
 	add(t, Spec{Name: "rules.list", Route: "GET /v1/rules", Summary: "List your rules"},
 		func(_ context.Context, caller authz.Caller, in wire.Paging) (wire.List[wire.Rule], error) {

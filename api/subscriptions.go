@@ -34,10 +34,7 @@ func withID[In, Out any](method func(context.Context, authz.Caller, string, In) 
 }
 
 func (t *Table) addSubscriptions() {
-	add(t, Spec{Name: "subscriptions.create", Route: "POST /v1/subscriptions", Status: http.StatusCreated, Summary: "Ask to subscribe to a channel"},
-		func(ctx context.Context, caller authz.Caller, in body[wire.NewSubscription]) (wire.Subscription, error) {
-			return t.Federation.Subscribe(ctx, caller, in.Body)
-		})
+	add(t, Spec{Name: "subscriptions.create", Route: "POST /v1/subscriptions", Status: http.StatusCreated, Summary: "Ask to subscribe to a channel"}, withBody(t.Federation.Subscribe))
 
 	add(t, Spec{Name: "subscriptions.list", Route: "GET /v1/subscriptions", Summary: "List your subscriptions, as owner and as consumer"},
 		func(_ context.Context, caller authz.Caller, in wire.SubscriptionQuery) (wire.List[wire.Subscription], error) {
@@ -81,6 +78,14 @@ func (t *Table) addSubscriptions() {
 		func(ctx context.Context, caller authz.Caller, in idPaging) (wire.List[wire.Identifier], error) {
 			return t.Federation.Identifiers(ctx, caller, in.ID, in.Paging)
 		})
+}
+
+// changeIdentifiers is vital only as long as it takes away.
+func (t *Table) changeIdentifiers(ctx context.Context, caller authz.Caller, id string, in wire.IdentifierChange) (wire.Subscription, error) {
+	if err := t.Operations.Unlocked(); err != nil && len(in.Add) > 0 {
+		return wire.Subscription{}, err
+	}
+	return t.Approval.ChangeIdentifiers(ctx, caller, id, in)
 }
 
 func (t *Table) addDelivery() {

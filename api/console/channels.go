@@ -182,10 +182,3 @@ func exportChannel(v *visit) error {
 	operation, err := call[wire.Operation](v, "operations.export", byName(v), nil)
 	return v.leave(err, "operations/"+operation.ID, flash{})
 }
-
-func (f *form) duration(name string) (d wire.Duration, err error) {
-	if err := d.UnmarshalText([]byte(f.text(name))); err != nil {
-		return 0, problem.In(name, "%v", err)
-	}
-	return d, nil
-}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/bdi-router/bdi-router/api"
 	"github.com/bdi-router/bdi-router/api/problem"
+	"github.com/bdi-router/bdi-router/api/wire"
 )
 
 const (
@@ -91,6 +92,13 @@ func (f *form) text(name string) string {
 }
 
 func (f *form) ticked(name string) bool { return f.values.Get(name) == "true" }
+
+func (f *form) duration(name string) (d wire.Duration, err error) {
+	if err := d.UnmarshalText([]byte(f.text(name))); err != nil {
+		return 0, problem.In(name, "%v", err)
+	}
+	return d, nil
+}
 
 // list reads items that are apart by lines, commas, semicolons or tabs, as they
 // come from a spreadsheet. It is nil if there are none.

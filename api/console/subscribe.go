@@ -4,9 +4,6 @@ import (
 	"fmt"
 	"net/url"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/bdi-router/bdi-router/api/problem"
 	"github.com/bdi-router/bdi-router/api/wire"
 )
@@ -63,10 +60,10 @@ func (f *form) filters() (filters []wire.Filter) {
 		filters = append(filters, filter)
 	}
 	if steps := f.list("steps"); steps != nil {
-		add("steps", epcisFilter("EQ_bizStep", steps))
+		add("steps", wire.EPCISFilter("EQ_bizStep", steps))
 	}
 	if places := f.list("places"); places != nil {
-		add("places", wire.Filter{Any: []wire.Filter{epcisFilter("EQ_readPoint", places), epcisFilter("EQ_bizLocation", places)}})
+		add("places", wire.Filter{Any: []wire.Filter{wire.EPCISFilter("EQ_readPoint", places), wire.EPCISFilter("EQ_bizLocation", places)}})
 	}
 	if f.ticked("actual") {
 		add("actual", wire.Filter{CEL: new(onlyActual)})
@@ -75,9 +72,4 @@ func (f *form) filters() (filters []wire.Filter) {
 		add("expression", wire.Filter{CEL: &expression})
 	}
 	return filters
-}
-
-func epcisFilter(parameter string, values []string) wire.Filter {
-	list, _ := json.Marshal(values, jsontext.AllowInvalidUTF8(true)) // strings then always encode
-	return wire.Filter{EPCIS: map[string]jsontext.Value{parameter: list}}
 }

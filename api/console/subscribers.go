@@ -151,7 +151,7 @@ func (f *form) terms() (terms wire.Terms, err error) {
 	}
 	if steps := f.list("steps"); steps != nil {
 		f.blame("filters", "steps")
-		terms.Filters = []wire.Filter{epcisFilter("EQ_bizStep", steps)}
+		terms.Filters = []wire.Filter{wire.EPCISFilter("EQ_bizStep", steps)}
 	}
 	if day := f.text("expiresAt"); day != "" {
 		if terms.ExpiresAt, err = time.Parse(time.DateOnly, day); err != nil || terms.ExpiresAt.IsZero() {

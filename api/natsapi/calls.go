@@ -44,11 +44,7 @@ func (d *Door) serveBus(conn *nats.Conn, caller authz.Caller) error {
 	s.room = s.share * int64(d.MaxCalls)
 	s.quick, s.slow, s.relayed = semaphore.NewWeighted(s.room), semaphore.NewWeighted(s.room), semaphore.NewWeighted(s.room)
 	for _, subject := range []string{wire.ControlQueue, wire.RouterQueues + ">", wire.CallQueues + ">"} {
-		sub, err := conn.Subscribe(subject, s.take)
-		if err == nil {
-			err = sub.SetPendingLimits(maxWaitingMsgs, max(maxWaitingBytes, 2*int(d.Table.MaxRequest)))
-		}
-		if err != nil {
+		if err := d.subscribe(conn, subject, s.take); err != nil {
 			return err
 		}
 	}

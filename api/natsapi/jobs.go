@@ -21,17 +21,13 @@ import (
 // serveJobs takes a party's job requests one at a time, so that a delete never
 // overtakes the request that made the job.
 func (d *Door) serveJobs(conn *nats.Conn, caller authz.Caller) error {
-	sub, err := conn.Subscribe(wire.JobSubject, func(msg *nats.Msg) {
+	return d.subscribe(conn, wire.JobSubject, func(msg *nats.Msg) {
 		defer d.survive()
 		ctx, kind := jns.OverNATS(context.Background()), cmp.Or(header(msg, "Label"), header(msg, "Subject"))
 		if refusal := d.callJobs(ctx, caller, kind, msg); refusal != nil && msg.Reply == "" {
 			d.Table.Jobs.Refused(ctx, caller.Party, kind, jobOf(msg), refusal.Detail)
 		}
 	})
-	if err != nil {
-		return err
-	}
-	return sub.SetPendingLimits(maxWaitingMsgs, maxWaitingBytes)
 }
 
 func (d *Door) callJobs(ctx context.Context, caller authz.Caller, kind string, msg *nats.Msg) *problem.Problem {

@@ -76,7 +76,7 @@ func (d *Door) Admit(token string) (authz.Caller, error) {
 
 func (d *Door) serve(conn *nats.Conn, caller authz.Caller) error {
 	publish, underWay := d.Table.Find(api.Publish), semaphore.NewWeighted(maxUnderWayBytes)
-	sub, err := conn.Subscribe(wire.PublishSubjects+">", func(msg *nats.Msg) {
+	return d.subscribe(conn, wire.PublishSubjects+">", func(msg *nats.Msg) {
 		weight := int64(min(max(len(msg.Data), maxUnderWayBytes/maxUnderWay), maxUnderWayBytes))
 		_ = underWay.Acquire(context.Background(), weight) // fails only when the context ends
 		inOrder := make(chan struct{})
@@ -93,6 +93,10 @@ func (d *Door) serve(conn *nats.Conn, caller authz.Caller) error {
 		}()
 		<-inOrder
 	})
+}
+
+func (d *Door) subscribe(conn *nats.Conn, subject string, take nats.MsgHandler) error {
+	sub, err := conn.Subscribe(subject, take)
 	if err != nil {
 		return err
 	}

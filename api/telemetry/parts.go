@@ -99,17 +99,14 @@ func (p Parts) store(s scrape) {
 }
 
 func (p Parts) nodes(s scrape) {
-	count, current := map[bool]float64{}, 0.0
+	count := map[bool]float64{}
 	for _, node := range p.API.Node.Nodes() {
 		count[node.Alive]++
-	}
-	if p.API.Registry.Current() == nil {
-		current = 1
 	}
 	nodes := s.gauge("nodes", "The router's nodes, as this one sees them.", "state")
 	nodes(count[true], "alive")
 	nodes(count[false], "dead")
-	s.gauge("current", "1 while this node is sure to have every change, and so delivers and answers.")(current)
+	s.gauge("current", "1 while this node is sure to have every change, and so delivers and answers.")(oneIf(p.API.Registry.Current() == nil))
 	s.gauge("leases_held", "Duties that this node does.")(float64(p.API.Node.Held()))
 }
 

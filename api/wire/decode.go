@@ -103,6 +103,9 @@ func (p *Patch[T]) UnmarshalJSON(text []byte) error {
 // MarshalJSON returns the text.
 func (p Patch[T]) MarshalJSON() ([]byte, error) { return p, nil }
 
+// Target is the type whose fields a patch may hold.
+func (Patch[T]) Target() reflect.Type { return reflect.TypeFor[T]() }
+
 // Apply returns a patched copy of v.
 func (p Patch[T]) Apply(v T) (patched T, err error) {
 	if jsontext.Value(p).Kind() != '{' {

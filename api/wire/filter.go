@@ -1,6 +1,9 @@
 package wire
 
-import "github.com/go-json-experiment/json/jsontext"
+import (
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
 
 // Filter is one condition on a notification. Exactly one field is set.
 type Filter struct {
@@ -15,4 +18,10 @@ type Filter struct {
 	EPCIS map[string]jsontext.Value `json:"epcis,omitzero" doc:"EPCIS query parameters, such as EQ_bizStep."`
 
 	CEL *string `json:"cel,omitzero" doc:"A CEL expression over the notification."`
+}
+
+// EPCISFilter is the filter of one EPCIS query parameter, such as EQ_bizStep.
+func EPCISFilter(parameter string, values []string) Filter {
+	list, _ := json.Marshal(values, jsontext.AllowInvalidUTF8(true)) // strings then always encode
+	return Filter{EPCIS: map[string]jsontext.Value{parameter: list}}
 }

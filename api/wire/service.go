@@ -1,9 +1,6 @@
 package wire
 
-import (
-	"reflect"
-	"strings"
-)
+import "strings"
 
 // Format is how a payload on the service bus is written.
 type Format string
@@ -128,6 +125,3 @@ func SplitCallQueue(subject string) (owner, service, queue string) {
 // owner's instances. Nothing else is under its prefix, so whatever the names
 // are, a call cannot arrive as anything but a call.
 func ServeQueue(service, queue string) string { return "bdi.serve." + service + "." + queue }
-
-// Target is the type whose fields a patch may hold.
-func (Patch[T]) Target() reflect.Type { return reflect.TypeFor[T]() }

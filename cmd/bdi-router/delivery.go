@@ -32,7 +32,10 @@ type subscriptionRedrive struct {
 }
 
 func (c *subscriptionRedrive) Run(ctx context.Context, r *remote) error {
-	answer, err := r.Redrive(ctx, c.ID, wire.Redrive{IDs: c.Notification})
+	return r.printRedriven(r.Redrive(ctx, c.ID, wire.Redrive{IDs: c.Notification}))
+}
+
+func (r *remote) printRedriven(answer wire.Redriven, err error) error {
 	if err != nil {
 		return err
 	}

@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/bdi-router/bdi-router/api/wire"
@@ -30,7 +29,7 @@ func (f *filterFlags) filters() ([]wire.Filter, error) {
 		filters = append(filters, written...)
 	}
 	if f.BizStep != nil {
-		filters = append(filters, epcisFilter("EQ_bizStep", f.BizStep))
+		filters = append(filters, wire.EPCISFilter("EQ_bizStep", f.BizStep))
 	}
 	for _, expression := range f.CEL {
 		filters = append(filters, wire.Filter{CEL: &expression})
@@ -51,11 +50,6 @@ func readFilters(value string) (filters []wire.Filter, err error) {
 	return filters, wire.Decode(text, &filters[0])
 }
 
-func epcisFilter(parameter string, values []string) wire.Filter {
-	list, _ := json.Marshal(values, jsontext.AllowInvalidUTF8(true)) // strings then always encode
-	return wire.Filter{EPCIS: map[string]jsontext.Value{parameter: list}}
-}
-
 // consumerFilters adds --identifier, which for an owner limits the grant instead.
 type consumerFilters struct {
 	Identifier []string `group:"Filters, all of which must hold" sep:"none" placeholder:"ID" help:"Only events that name this container or other object; repeat it for more."`
@@ -65,7 +59,7 @@ type consumerFilters struct {
 func (f *consumerFilters) filters() ([]wire.Filter, error) {
 	filters, err := f.filterFlags.filters()
 	if f.Identifier != nil {
-		either := []wire.Filter{epcisFilter("MATCH_anyEPC", f.Identifier), epcisFilter("MATCH_anyEPCClass", f.Identifier)}
+		either := []wire.Filter{wire.EPCISFilter("MATCH_anyEPC", f.Identifier), wire.EPCISFilter("MATCH_anyEPCClass", f.Identifier)}
 		filters = append(filters, wire.Filter{Any: either})
 	}
 	return filters, err

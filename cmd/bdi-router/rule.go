@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dustin/go-humanize/english"
-
 	"github.com/bdi-router/bdi-router/api/wire"
 	"github.com/bdi-router/bdi-router/cmd/bdi-router/internal/terminal"
 )
@@ -169,11 +167,7 @@ type ruleRedrive struct {
 }
 
 func (c *ruleRedrive) Run(ctx context.Context, r *remote) error {
-	answer, err := r.RedriveRule(ctx, c.Name, wire.RuleRedrive{Destination: c.Destination})
-	if err != nil {
-		return err
-	}
-	return r.print(answer, [][]string{{fmt.Sprintf("Sending %s again.", english.Plural(answer.Redriven, "dead letter", ""))}})
+	return r.printRedriven(r.RedriveRule(ctx, c.Name, wire.RuleRedrive{Destination: c.Destination}))
 }
 
 type ruleDelete struct{ onRule }
