@@ -28,7 +28,7 @@ func (w *wiring) wireJobs(context.Context) error {
 		State: w.state, Registry: w.Registry, Publisher: w.Publisher, Trail: w.Trail, Rates: w.Rates, Due: w.due, Log: c.Log,
 		Manage:   w.Approval.Manage,
 		Drained:  func(ctx context.Context, id string) bool { return w.Delivery.Drained(ctx, id) }, // delivery starts later
-		KeepDone: c.KeepDoneJobs, MaxJobs: c.PartyJobs, MaxBytes: int64(c.PartyJobBytes), MaxCallbacks: c.PartyCallbacks,
+		Clustered: c.Clustered(), KeepDone: c.KeepDoneJobs, MaxJobs: c.PartyJobs, MaxBytes: int64(c.PartyJobBytes), MaxCallbacks: c.PartyCallbacks,
 	})
 	w.sinks[jns.CallbackSink] = func(s *subscriptions.Subscription) sink.Sink {
 		return w.pushes.OpenAs(s, s.Sink.Subject, jns.CallbackMessage)

@@ -8,7 +8,9 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/bdi-router/bdi-router/api/wire"
 	"github.com/bdi-router/bdi-router/router"
 	"github.com/bdi-router/bdi-router/router/routertest"
 )
@@ -59,10 +61,11 @@ func TestARouterGrowsIntoAClusterByBackupAndRestore(t *testing.T) {
 	before := consumer.Read(sub.ID, "").Items
 	consumer.Settled(sub.ID)
 	r.Restart() // which saves all progress
+	planner{Party: owner}.create("tick", cron("* * * * * *"), `"MissedRuns":"skip"`)
 	archive := takeBackup(t, r)
 	r.Shutdown()
 
-	nodes := routertest.Nodes(t, 3)
+	nodes, started := routertest.Nodes(t, 3), r.Clock.Now()
 	nodes[2].Config.Data = restoredFolder(t, archive)
 	routertest.StartAll(nodes...)
 	owner.Via(nodes[0]).Publish("cargo", routertest.Event("unloading", "third"))
@@ -72,6 +75,18 @@ func TestARouterGrowsIntoAClusterByBackupAndRestore(t *testing.T) {
 	owner.Via(nodes[1]).Call("POST /v1/restore/confirm", "{}").Must(http.StatusOK)
 	if got := sink.Await(3); got[2].Subject != "third" {
 		t.Errorf("the sink got %s", got[2].Subject)
+	}
+
+	// No node ran when the job's next times came, but in a cluster only lateness counts.
+	var runs []wire.JobRun
+	routertest.Eventually(t, "the cluster to fire the job", func() bool {
+		runs = planner{Party: owner.Via(nodes[0])}.history("tick")
+		return len(runs) > 0 && runs[0].At.After(started)
+	})
+	for _, run := range runs {
+		if run.Outcome == wire.RunMissed && run.At.Sub(run.Due) < 30*time.Second {
+			t.Errorf("a due time that was not 30s late was missed: %+v", run)
+		}
 	}
 
 	// The node that brought the data is no longer needed for it.

@@ -50,6 +50,9 @@ type Config struct {
 	Manage  func(context.Context, *subscriptions.Subscription) (*subscriptions.Subscription, error)
 	Drained func(ctx context.Context, id string) bool
 
+	// Clustered says that this node's start tells nothing of when the router was down.
+	Clustered bool
+
 	KeepDone time.Duration // how long a job that has fired its one time is remembered
 
 	// Of one party:
@@ -76,14 +79,16 @@ type Service struct {
 
 	planning sync.Mutex // held from reading a job to setting its deadline
 	firings  *due.Agenda
-	opened   time.Time // when this process began; due times before it were missed
+	opened   time.Time // due times before it were missed; zero in a cluster
 	started  time.Time // of the latest Run
 }
 
 // New returns the service. Call it before the state is loaded.
 func New(config Config) *Service {
 	s := &Service{config: config, firings: due.NewAgenda(config.Due, config.Log), refusals: newRefusals(config)}
-	s.opened = s.now()
+	if !config.Clustered {
+		s.opened = s.now()
+	}
 	s.store = newStore(config, &s.jobs)
 	s.byName = broker.GroupBy(s.store.table, (*job).nameKey)
 	s.quotas = newQuotas(config, s.store.table)
