@@ -30,7 +30,7 @@ func (c Cluster) Clustered() bool { return len(c.Nodes) > 0 }
 
 var nodeName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$`)
 
-func (c *Config) checkCluster() (err error) {
+func (c *Config) checkCluster() error {
 	if c.Node == "" {
 		c.Node, _ = os.Hostname() // without one, a node is refused below
 	}
@@ -40,25 +40,21 @@ func (c *Config) checkCluster() (err error) {
 		}
 		return nil
 	}
-	refuse := func(wrong bool, message string) {
-		if wrong {
-			err = errors.Join(err, errors.New(message))
-		}
-	}
-	refuse(len(slices.Compact(slices.Sorted(slices.Values(c.Nodes)))) < max(len(c.Nodes), broker.Replicas), "--cluster must list three or more different addresses, this node's too")
+	var f faults
+	f.refuse(len(slices.Compact(slices.Sorted(slices.Values(c.Nodes)))) < max(len(c.Nodes), broker.Replicas), "--cluster must list three or more different addresses, this node's too")
 	for _, address := range c.Nodes {
 		host, port, bad := net.SplitHostPort(address)
-		refuse(bad != nil || host == "" || port == "", fmt.Sprintf("--cluster: %q is not a host and a port, such as node1.example:6222", address))
+		f.refuse(bad != nil || host == "" || port == "", fmt.Sprintf("--cluster: %q is not a host and a port, such as node1.example:6222", address))
 	}
 	listen, bad := net.ResolveTCPAddr("tcp", c.ClusterListen)
-	refuse(bad != nil || listen.Port == 0, "--cluster-listen must be an address with a port, such as :6222")
-	refuse(!nodeName.MatchString(c.Node), "--node must be a name of letters, digits, dots, hyphens and underscores")
-	refuse(c.PublicURL == "", "a cluster needs --public-url, the same on each node: it is in every notification")
-	refuse(c.ClusterSecretFile == "", "a cluster needs --cluster-secret-file; make one with `openssl rand -hex 32`, and give each node the same")
+	f.refuse(bad != nil || listen.Port == 0, "--cluster-listen must be an address with a port, such as :6222")
+	f.refuse(!nodeName.MatchString(c.Node), "--node must be a name of letters, digits, dots, hyphens and underscores")
+	f.refuse(c.PublicURL == "", "a cluster needs --public-url, the same on each node: it is in every notification")
+	f.refuse(c.ClusterSecretFile == "", "a cluster needs --cluster-secret-file; make one with `openssl rand -hex 32`, and give each node the same")
 	if _, bad := broker.ReadKey(c.ClusterSecretFile); bad != nil {
-		err = errors.Join(err, fmt.Errorf("--cluster-secret-file: %w", bad))
+		f = append(f, fmt.Errorf("--cluster-secret-file: %w", bad))
 	}
-	return err
+	return errors.Join(f...)
 }
 
 // card is what a node with this data folder says of itself, or why the folder does not fit the settings.

@@ -102,9 +102,18 @@ func (b *Bytes) UnmarshalText(text []byte) error {
 	return nil
 }
 
+// faults gathers what is wrong with the settings, so that all of it is told at once.
+type faults []error
+
+func (f *faults) refuse(wrong bool, message string) {
+	if wrong {
+		*f = append(*f, errors.New(message))
+	}
+}
+
 // check refuses a configuration that is wrong or unsafe, naming the flag.
 func (c *Config) check() error {
-	var errs []error
+	var f faults
 	for flag, value := range map[string]int64{
 		"sink-timeout": int64(c.SinkTimeout), "first-retry": int64(c.FirstRetry), "retry-for": int64(c.RetryFor),
 		"grant-life": int64(c.GrantLife), "disk-budget": int64(c.DiskBudget), "partitions": int64(c.Partitions),
@@ -113,27 +122,31 @@ func (c *Config) check() error {
 		"party-waits": int64(c.PartyWaits), "max-depth": int64(c.MaxDepth), "party-rate": int64(c.PartyRate), "party-bytes": int64(c.PartyBytes),
 		"party-channels": int64(c.PartyChannels), "party-pending": int64(c.PartyPending),
 		"party-subscriptions": int64(c.PartySubscriptions), "party-connections": int64(c.PartyConnections),
+		"keep-done-jobs": int64(c.KeepDoneJobs), "party-jobs": int64(c.PartyJobs), "party-job-bytes": int64(c.PartyJobBytes),
+		"party-callbacks": int64(c.PartyCallbacks), "party-rules": int64(c.PartyRules),
+		"call-timeout": int64(c.CallTimeout), "party-calls": int64(c.PartyCalls), "party-services": int64(c.PartyServices),
+		"operation-workers": int64(c.OperationWorkers), "operation-files": int64(c.OperationFiles), "keep-operations": int64(c.KeepOperations),
+		"max-import": int64(c.MaxImport), "max-import-events": int64(c.MaxImportEvents),
+		"party-operations": int64(c.PartyOperations), "party-files": int64(c.PartyFiles),
 	} {
-		if value <= 0 {
-			errs = append(errs, fmt.Errorf("--%s must be more than zero", flag))
-		}
+		f.refuse(value <= 0, "--"+flag+" must be more than zero")
 	}
-	refuse := func(wrong bool, message string) {
-		if wrong {
-			errs = append(errs, errors.New(message))
-		}
-	}
-	refuse(min(c.Retention, c.AuditRetention) < time.Second, "--retention and --audit-retention must be at least 1s")
-	refuse(c.Partitions > 128, "--partitions must be at most 128")
-	refuse(c.MaxRequest > 1<<30, "--max-request must be at most 1GiB")
-	refuse((c.TLSCert == "") != (c.TLSKey == ""), "give both --tls-cert and --tls-key")
-	refuse(c.SinkProxy != nil && c.SinkProxy.Scheme != "http" && c.SinkProxy.Scheme != "https", "--sink-proxy must be an http or https URL")
+	f.refuse(min(c.Retention, c.AuditRetention) < time.Second, "--retention and --audit-retention must be at least 1s")
+	f.refuse(c.ConsoleLife < time.Minute, "--console-life must be at least 1m")
+	f.refuse(c.LoginLife < 10*time.Second, "--login-life must be at least 10s")
+	f.refuse(c.PeerSilence < 4*time.Second, "--peer-silence must be at least 4s")
+	// A token's expiry is rounded down to a whole second.
+	f.refuse(c.SourceTokenLife < 2*time.Second || c.SourceTokenLife > time.Hour, "--source-token-life must be from 2s to 1h")
+	f.refuse(c.Partitions > 128, "--partitions must be at most 128")
+	f.refuse(c.MaxRequest > 1<<30, "--max-request must be at most 1GiB")
+	f.refuse((c.TLSCert == "") != (c.TLSKey == ""), "give both --tls-cert and --tls-key")
+	f.refuse(c.SinkProxy != nil && c.SinkProxy.Scheme != "http" && c.SinkProxy.Scheme != "https", "--sink-proxy must be an http or https URL")
 	if c.PublicURL = strings.TrimRight(c.PublicURL, "/"); c.PublicURL != "" {
 		u, err := url.Parse(c.PublicURL)
-		refuse(err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.RawQuery != "" || u.Fragment != "" || !utf8.ValidString(c.PublicURL),
+		f.refuse(err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.RawQuery != "" || u.Fragment != "" || !utf8.ValidString(c.PublicURL),
 			"--public-url must be an http or https URL, such as https://router.example")
 	}
-	return errors.Join(append(errs, c.checkListen("listen", c.Listen), c.checkListen("nats-listen", c.NATSListen), c.checkMonitoring(), c.checkCluster())...)
+	return errors.Join(append(f, c.checkListen("listen", c.Listen), c.checkListen("nats-listen", c.NATSListen), c.checkMonitoring(), c.checkCluster())...)
 }
 
 func (c *Config) checkListen(flag, address string) error {

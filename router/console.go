@@ -2,7 +2,6 @@ package router
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"time"
 
@@ -25,9 +24,6 @@ type Console struct {
 // wireConsole runs after wireIdentity, and before the state is loaded.
 func (w *wiring) wireConsole(context.Context) error {
 	c := w.config
-	if c.ConsoleLife < time.Minute {
-		return errors.New("--console-life must be at least 1m")
-	}
 	w.SignIn = signin.New(w.state, w.Login, c.ConsoleLife)
 	w.ChannelRates = &pulse.Rates{Tree: w.Registry.Tree, Now: w.due.Now}
 	w.Traffic = &pulse.Traffic{Node: c.Node, Read: w.readTraffic, Clock: c.Clock, Log: c.Log}

@@ -2,7 +2,6 @@ package router
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"net/url"
@@ -25,9 +24,6 @@ type Identity struct {
 // wireIdentity runs before the state is loaded.
 func (w *wiring) wireIdentity(context.Context) error {
 	c := w.config
-	if c.LoginLife < 10*time.Second {
-		return errors.New("--login-life must be at least 10s")
-	}
 	providers, err := w.wireProviders()
 	if err != nil {
 		return fmt.Errorf("--oidc-issuer: %w", err)
@@ -45,10 +41,7 @@ func (w *wiring) wireIdentity(context.Context) error {
 	w.Duties.Approval.Do(roll.Run)
 	w.later = append(w.later, func(ctx context.Context) {
 		if err := roll.TakeSecrets(ctx, w.dir); err != nil {
-			select {
-			case w.failed <- err:
-			default:
-			}
+			w.fail(err)
 		}
 	})
 	return w.announce()

@@ -2,7 +2,6 @@ package router
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/bdi-router/bdi-router/router/delivery/sink"
@@ -21,13 +20,10 @@ type Jobs struct {
 // wireJobs runs before the state is loaded.
 func (w *wiring) wireJobs(context.Context) error {
 	c := w.config
-	if c.KeepDoneJobs <= 0 || c.PartyJobs <= 0 || c.PartyJobBytes <= 0 || c.PartyCallbacks <= 0 {
-		return errors.New("--keep-done-jobs, --party-jobs, --party-job-bytes and --party-callbacks must be more than zero")
-	}
 	w.Jobs = jns.New(jns.Config{
 		State: w.state, Registry: w.Registry, Publisher: w.Publisher, Trail: w.Trail, Rates: w.Rates, Due: w.due, Log: c.Log,
-		Manage:   w.Approval.Manage,
-		Drained:  func(ctx context.Context, id string) bool { return w.Delivery.Drained(ctx, id) }, // delivery starts later
+		Manage:    w.Approval.Manage,
+		Drained:   func(ctx context.Context, id string) bool { return w.Delivery.Drained(ctx, id) }, // delivery starts later
 		Clustered: c.Clustered(), KeepDone: c.KeepDoneJobs, MaxJobs: c.PartyJobs, MaxBytes: int64(c.PartyJobBytes), MaxCallbacks: c.PartyCallbacks,
 	})
 	w.sinks[jns.CallbackSink] = func(s *subscriptions.Subscription) sink.Sink {

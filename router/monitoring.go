@@ -31,23 +31,23 @@ type Monitoring struct {
 }
 
 // checkMonitoring quotes neither URL nor header, which may hold a secret.
-func (c *Config) checkMonitoring() (err error) {
+func (c *Config) checkMonitoring() error {
+	var f faults
 	if c.MetricsListen != "" {
-		err = c.checkListen("metrics-listen", c.MetricsListen)
+		f = append(f, c.checkListen("metrics-listen", c.MetricsListen))
 	}
-	if u, bad := url.Parse(c.OTLPEndpoint); c.OTLPEndpoint != "" &&
-		(bad != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || strings.ContainsAny(c.OTLPEndpoint, "?#") || strings.HasSuffix(u.Path, "/v1/traces")) {
-		err = errors.Join(err, errors.New("--otlp-endpoint must be an http or https URL without /v1/traces, such as http://127.0.0.1:4318"))
+	if c.OTLPEndpoint != "" {
+		u, err := url.Parse(c.OTLPEndpoint)
+		f.refuse(err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || strings.ContainsAny(c.OTLPEndpoint, "?#") || strings.HasSuffix(u.Path, "/v1/traces"),
+			"--otlp-endpoint must be an http or https URL without /v1/traces, such as http://127.0.0.1:4318")
 	}
 	for _, header := range c.OTLPHeaders {
-		if name, value, both := strings.Cut(header, "="); !both || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
-			err = errors.Join(err, errors.New("--otlp-header must be NAME=VALUE, and valid in HTTP"))
-		}
+		name, value, both := strings.Cut(header, "=")
+		f.refuse(!both || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value), "--otlp-header must be NAME=VALUE, and valid in HTTP")
 	}
-	if within := c.TraceShare >= 0 && c.TraceShare <= 1; !within {
-		err = errors.Join(err, errors.New("--trace-share must be from 0 to 1"))
-	}
-	return err
+	within := c.TraceShare >= 0 && c.TraceShare <= 1 // which NaN is not
+	f.refuse(!within, "--trace-share must be from 0 to 1")
+	return errors.Join(f...)
 }
 
 // monitors are what the other parts report to.

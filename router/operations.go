@@ -2,7 +2,6 @@ package router
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -43,25 +42,9 @@ func (e Encryption) EncryptionKeys() (keys broker.Encryption, err error) {
 	return keys, nil
 }
 
-func (o Operations) check() (err error) {
-	for flag, value := range map[string]int64{
-		"operation-workers": int64(o.OperationWorkers), "operation-files": int64(o.OperationFiles), "keep-operations": int64(o.KeepOperations),
-		"max-import": int64(o.MaxImport), "max-import-events": int64(o.MaxImportEvents),
-		"party-operations": int64(o.PartyOperations), "party-files": int64(o.PartyFiles),
-	} {
-		if value <= 0 {
-			err = errors.Join(err, fmt.Errorf("--%s must be more than zero", flag))
-		}
-	}
-	return err
-}
-
 // wireOperations runs before the state is loaded.
 func (w *wiring) wireOperations(ctx context.Context) (err error) {
 	c := w.config
-	if err := c.Operations.check(); err != nil {
-		return err
-	}
 	w.eventLog.Declare(w.state)
 	w.MaxImport = int64(c.MaxImport)
 	w.Operations, err = operations.Open(ctx, operations.Config{

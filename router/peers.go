@@ -2,7 +2,6 @@ package router
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/netip"
 	"time"
@@ -20,9 +19,6 @@ type Federation struct {
 // wireFederation runs before the state is loaded.
 func (w *wiring) wireFederation(context.Context) (err error) {
 	c := w.config
-	if c.PeerSilence < 4*time.Second {
-		return errors.New("--peer-silence must be at least 4s")
-	}
 	w.Federation, err = federation.New(federation.Config{
 		Peers: c.Peers, Silence: c.PeerSilence,
 		State: w.state, Registry: w.Registry, EventLog: w.eventLog, Publisher: w.Publisher, Approval: w.Approval,

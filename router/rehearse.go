@@ -7,8 +7,8 @@ import (
 	"log/slog"
 )
 
-// Rehearse returns what Start would refuse in a configuration. Each part checks
-// its own settings, so it puts them together on scratch, an empty folder, and on
+// Rehearse returns what Start would refuse in a configuration. Some parts check
+// their own settings, so it puts them together on scratch, an empty folder, and on
 // free loopback ports. It sets none to work, and so calls no other server.
 func Rehearse(ctx context.Context, config Config, scratch string) error {
 	if err := config.check(); err != nil {

@@ -74,6 +74,14 @@ func (r *Router) Stop() error { return r.stop() }
 // Failed yields the error of a part that has given up. Stop the router then.
 func (r *Router) Failed() <-chan error { return r.failed }
 
+// fail passes on the first error alone.
+func (r *Router) fail(err error) {
+	select {
+	case r.failed <- err:
+	default:
+	}
+}
+
 // onStop has Stop call stop, before it stops whatever started earlier.
 func (r *Router) onStop(stop func()) {
 	r.stops = append(r.stops, func() error {
@@ -89,10 +97,7 @@ func (r *Router) runPart(run func(context.Context) error) {
 	go func() {
 		err := run(ctx)
 		if err != nil && ctx.Err() == nil {
-			select {
-			case r.failed <- err:
-			default:
-			}
+			r.fail(err)
 		}
 		done <- err
 	}()

@@ -2,7 +2,6 @@ package router
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/bdi-router/bdi-router/router/delivery"
@@ -17,9 +16,6 @@ type Rules struct {
 // wireRules runs before the state is loaded.
 func (w *wiring) wireRules(context.Context) error {
 	c := w.config
-	if c.PartyRules <= 0 {
-		return errors.New("--party-rules must be more than zero")
-	}
 	rules := forwarding.New(forwarding.Config{
 		State: w.state, Node: w.Node, Registry: w.Registry, EventLog: w.eventLog, Publisher: w.Publisher, Trail: w.Trail, Rates: w.Rates,
 		Due: w.due, Log: c.Log, Webhooks: w.webhooks, Router: w.Issuer.ID(), FirstWait: min(c.FirstRetry, time.Second),

@@ -2,7 +2,6 @@ package router
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/bdi-router/bdi-router/router/bus"
@@ -18,9 +17,6 @@ type Bus struct {
 // wireBus runs before the state is loaded.
 func (w *wiring) wireBus(context.Context) error {
 	c := w.config
-	if c.CallTimeout <= 0 || c.PartyCalls <= 0 || c.PartyServices <= 0 {
-		return errors.New("--call-timeout, --party-calls and --party-services must be more than zero")
-	}
 	w.Bus = bus.New(bus.Config{
 		State: w.state, Registry: w.Registry, Trail: w.Trail, Rates: w.Rates,
 		Reach: w.links.Reach, Listening: w.Broker.Listening, MaxServices: c.PartyServices,
