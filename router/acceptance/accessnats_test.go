@@ -31,13 +31,7 @@ var subjectTable = map[string]subjectRow{
 }
 
 func (s *scene) connect(t *testing.T, role string) *nats.Conn {
-	conn, err := nats.Connect(s.r.Broker.URL(), nats.Token(s.caller(t, role).Token), nats.NoReconnect(),
-		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(conn.Close)
-	return conn
+	return connectNATS(t, s.r.Broker.URL(), s.caller(t, role))
 }
 
 func TestEverySubjectAsEveryCaller(t *testing.T) {

@@ -180,7 +180,7 @@ func TestEachBadTokenIsRefusedWithItsCause(t *testing.T) {
 			if h.refused(answer, http.StatusUnauthorized, cause); !strings.HasPrefix(answer.Header.Get("WWW-Authenticate"), "Bearer") {
 				t.Errorf("%s: there is no challenge", cause)
 			}
-			if conn, err := nats.Connect(h.Broker.URL(), nats.Token(token), nats.Timeout(natsPatience)); err == nil {
+			if conn, err := tryNATS(t, h.Broker.URL(), token); err == nil {
 				conn.Close()
 				t.Errorf("%s: NATS lets the token in", cause)
 			}

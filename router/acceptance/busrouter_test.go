@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/nats-io/nats.go"
@@ -26,13 +25,8 @@ type busParty struct {
 }
 
 func joinBus(t *testing.T, r *routertest.Router, id string) *busParty {
-	p := &busParty{Party: r.Party(id), t: t}
-	var err error
-	if p.conn, err = nats.Connect(r.Broker.URL(), nats.Token(p.Token), nats.NoReconnect(), nats.Timeout(time.Minute)); err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(p.conn.Close)
-	return p
+	party := r.Party(id)
+	return &busParty{Party: party, t: t, conn: connectNATS(t, r.Broker.URL(), party)}
 }
 
 type busReply struct {

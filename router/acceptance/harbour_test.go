@@ -8,7 +8,6 @@ import (
 	"os"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -190,28 +189,13 @@ func (h *harbour) search(texts ...string) (found []string) {
 // dial connects a party over NATS until the test ends.
 func (h *harbour) dial(party *routertest.Party) *nats.Conn {
 	h.t.Helper()
-	conn, err := nats.Connect(h.Broker.URL(), nats.Token(party.Token), nats.NoReconnect(), nats.Timeout(natsPatience))
-	if err != nil {
-		h.t.Fatal(err)
-	}
-	h.t.Cleanup(conn.Close)
-	return conn
+	return connectNATS(h.t, h.Broker.URL(), party)
 }
-
-const natsPatience = time.Minute
 
 // request publishes over NATS. Headers come in pairs of name and value.
 func (h *harbour) request(conn *nats.Conn, channel, body string, headers ...string) *nats.Msg {
 	h.t.Helper()
-	msg := nats.NewMsg("bdi.publish." + channel)
-	for msg.Data = []byte(body); len(headers) > 0; headers = headers[2:] {
-		msg.Header.Set(headers[0], headers[1])
-	}
-	reply, err := conn.RequestMsg(msg, natsPatience)
-	if err != nil {
-		h.t.Fatal(err)
-	}
-	return reply
+	return requestNATS(h.t, conn, "bdi.publish."+channel, body, headers...)
 }
 
 func channelAt(name string) string { return "/v1/channels/terminal/" + name }

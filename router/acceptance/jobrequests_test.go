@@ -83,12 +83,7 @@ type service struct {
 }
 
 func (p planner) connect() service {
-	conn, err := nats.Connect(p.r.Broker.URL(), nats.Token(p.Token), nats.NoReconnect())
-	if err != nil {
-		p.T.Fatal(err)
-	}
-	p.T.Cleanup(conn.Close)
-	return service{conn, p.T}
+	return service{connectNATS(p.T, p.r.Broker.URL(), p.Party), p.T}
 }
 
 func jobRequest(kind, body string) *nats.Msg {

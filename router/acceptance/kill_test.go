@@ -212,7 +212,7 @@ func TestADocumentIsWholeOrAbsentAfterAKillInItsCommit(t *testing.T) {
 
 			// The index finds what was recovered, and the duplicate window knows it.
 			terminal := process.Party("terminal")
-			found := pushedIDs(storedOn(terminal, "&identifier="+subject))
+			found := notificationIDs(storedOn(terminal, "&identifier="+subject))
 			receipts := terminal.Publish("container", document)
 			if len(found) > 0 && !slices.Equal(found, receiptIDs(receipts)) ||
 				slices.ContainsFunc(receipts, func(r wire.Receipt) bool { return r.Duplicate != (len(found) > 0) }) {

@@ -1,15 +1,11 @@
 package acceptance
 
 import (
-	"bytes"
 	"context"
 	"encoding/base64"
-	"io/fs"
 	"maps"
 	"net/http"
 	"net/url"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -68,21 +64,10 @@ func countedRules(t *testing.T, r *routertest.Router) map[string]int {
 func mustNotKeep(t *testing.T, r *routertest.Router, secrets ...string) {
 	t.Helper()
 	r.Shutdown()
-	look := func(where string, content []byte) {
-		for n, secret := range secrets {
-			if bytes.Contains(content, []byte(secret)) {
-				t.Errorf("secret %d is in %s", n, where)
-			}
+	for n, secret := range secrets {
+		if paths := filesHolding(t, r.Config.Data, secret); len(paths) > 0 || strings.Contains(r.Log(), secret) {
+			t.Errorf("secret %d is in the log, or in %q", n, paths)
 		}
-	}
-	look("the log", []byte(r.Log()))
-	err := filepath.WalkDir(r.Config.Data, func(path string, _ fs.DirEntry, err error) error {
-		content, _ := os.ReadFile(path) // a folder has none
-		look(path, content)
-		return err
-	})
-	if err != nil {
-		t.Fatal(err)
 	}
 }
 

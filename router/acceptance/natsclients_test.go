@@ -23,7 +23,7 @@ import (
 )
 
 // requestNATS sends a request; headers come in pairs of name and value.
-func requestNATS(t *testing.T, conn *nats.Conn, subject, body string, headers ...string) *nats.Msg {
+func requestNATS(t testing.TB, conn *nats.Conn, subject, body string, headers ...string) *nats.Msg {
 	t.Helper()
 	msg := nats.NewMsg(subject)
 	for msg.Data = []byte(body); len(headers) > 0; headers = headers[2:] {
@@ -98,7 +98,7 @@ func TestAStockClientPublishesAndIsPushedOverEveryTransport(t *testing.T) {
 			reply := requestNATS(t, connectNATS(t, url, s.terminal, options...), "bdi.publish.container.in", documentAbout("box", "box"), "label", "gate")
 			// The second is pushed only once the first is acknowledged.
 			got := p.Await(2)
-			if !slices.Equal(pushedIDs(got), receiptIDs(natsReceipts(t, reply))) || got[0].Type != "container.in" || got[0].Publisher != "terminal" || got[0].Label != "gate" {
+			if !slices.Equal(notificationIDs(got), receiptIDs(natsReceipts(t, reply))) || got[0].Type != "container.in" || got[0].Publisher != "terminal" || got[0].Label != "gate" {
 				t.Errorf("the client got %+v", got)
 			}
 		})
@@ -205,7 +205,7 @@ func TestAQueueGroupSharesThePushes(t *testing.T) {
 	p, second := s.subscribe(wire.NATS), routertest.NewSink(t)
 	relayPushes(t, connectNATS(t, s.Broker.URL(), s.forwarder), p.sub.Sink.Subject, second)
 	ids := s.publish(subjectsFor("box", 200, 20)...)
-	one, two := p.settled(), pushedIDs(second.Accepted())
+	one, two := p.settled(), notificationIDs(second.Accepted())
 	if got := slices.Sorted(slices.Values(slices.Concat(one, two))); len(one) == 0 || len(two) == 0 || !slices.Equal(got, slices.Sorted(slices.Values(ids))) {
 		t.Errorf("the members got %d and %d of %d", len(one), len(two), len(ids))
 	}

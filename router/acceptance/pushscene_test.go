@@ -101,7 +101,7 @@ func relayPushes(t *testing.T, conn *nats.Conn, subject string, sink *routertest
 	}
 }
 
-func tryNATS(t *testing.T, url, token string, options ...nats.Option) (*nats.Conn, error) {
+func tryNATS(t testing.TB, url, token string, options ...nats.Option) (*nats.Conn, error) {
 	quiet := nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {})
 	conn, err := nats.Connect(url, append([]nats.Option{nats.Token(token), nats.NoReconnect(), nats.Timeout(time.Minute), quiet}, options...)...)
 	if err == nil {
@@ -110,7 +110,7 @@ func tryNATS(t *testing.T, url, token string, options ...nats.Option) (*nats.Con
 	return conn, err
 }
 
-func connectNATS(t *testing.T, url string, party *routertest.Party, options ...nats.Option) *nats.Conn {
+func connectNATS(t testing.TB, url string, party *routertest.Party, options ...nats.Option) *nats.Conn {
 	t.Helper()
 	conn, err := tryNATS(t, url, party.Token, options...)
 	if err != nil {
@@ -149,13 +149,6 @@ func receiptIDs(receipts []wire.Receipt) (ids []string) {
 	return ids
 }
 
-func pushedIDs(pushed []notification.Notification) (ids []string) {
-	for _, n := range pushed {
-		ids = append(ids, n.ID)
-	}
-	return ids
-}
-
 // until waits for the subscription's status to be so, and returns it.
 func (p *pushTarget) until(what string, holds func(*wire.Delivery) bool) (status *wire.Delivery) {
 	p.scene.t.Helper()
@@ -176,7 +169,7 @@ func (p *pushTarget) failures(n int) *wire.Delivery {
 func (p *pushTarget) settled() []string {
 	p.scene.t.Helper()
 	p.scene.forwarder.Settled(p.sub.ID)
-	return pushedIDs(p.Accepted())
+	return notificationIDs(p.Accepted())
 }
 
 // mustGet checks that the sink accepts exactly these ids, in any order.
@@ -190,7 +183,7 @@ func (p *pushTarget) mustGet(want ...string) {
 // mustGetInOrder is mustGet for one order.
 func (p *pushTarget) mustGetInOrder(want ...string) {
 	p.scene.t.Helper()
-	if p.mustGet(want...); !slices.Equal(pushedIDs(p.Accepted()), want) {
+	if p.mustGet(want...); !slices.Equal(notificationIDs(p.Accepted()), want) {
 		p.scene.t.Fatal("the sink got them in another order")
 	}
 }

@@ -109,7 +109,7 @@ func (s *storedRouter) mustGoOnDelivering() {
 	for name, sink := range sinks {
 		sink.Await(2)
 		forwarder.Settled(v[name])
-		if got := pushedIDs(sink.Accepted()); len(got) != 2 || !slices.Contains(got, v["dead"]) || !slices.Contains(got, v["parked"]) {
+		if got := notificationIDs(sink.Accepted()); len(got) != 2 || !slices.Contains(got, v["dead"]) || !slices.Contains(got, v["parked"]) {
 			s.t.Errorf("the %s subscription got %v", name, got)
 		}
 	}

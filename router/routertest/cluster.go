@@ -1,7 +1,6 @@
 package routertest
 
 import (
-	"crypto/rand"
 	"fmt"
 	"net/http"
 	"os"
@@ -56,10 +55,7 @@ func StartCluster(t testing.TB, size int, flags ...string) *Cluster {
 }
 
 func (c *Cluster) connect() {
-	secret := filepath.Join(c.t.TempDir(), "secret")
-	if err := os.WriteFile(secret, []byte(rand.Text()+rand.Text()), 0o600); err != nil {
-		c.t.Fatal(err)
-	}
+	secret := secretFile(c.t)
 	for _, from := range c.Nodes {
 		var addresses []string
 		for _, to := range c.Nodes {

@@ -28,10 +28,7 @@ func Nodes(t testing.TB, size int) (nodes []*Router) {
 	if testing.Short() {
 		t.Skip("a cluster holds elections, which take seconds")
 	}
-	secret := filepath.Join(t.TempDir(), "secret")
-	if err := os.WriteFile(secret, []byte(rand.Text()+rand.Text()), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	secret := secretFile(t)
 	var addresses []string
 	for range size {
 		addresses = append(addresses, FreeAddress(t))
@@ -52,6 +49,15 @@ func Nodes(t testing.TB, size int) (nodes []*Router) {
 		stopping.Wait()
 	})
 	return nodes
+}
+
+// secretFile writes a new secret for a cluster, and returns its path.
+func secretFile(t testing.TB) string {
+	path := filepath.Join(t.TempDir(), "secret")
+	if err := os.WriteFile(path, []byte(rand.Text()+rand.Text()), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
 }
 
 // StartAll starts nodes together, as each waits for the others.
