@@ -25,7 +25,7 @@ func (s *Service) Change(ctx context.Context, caller authz.Caller, id string, in
 	// A sink may take its time over the handshake, so that comes before the write.
 	wanted, secret := known.Clone(), ""
 	if in.Sink != nil {
-		if secret, err = s.setSink(ctx, wanted, *in.Sink); err != nil {
+		if secret, err = s.SetSink(ctx, wanted, *in.Sink); err != nil {
 			return wire.Subscription{}, err
 		}
 	}

@@ -137,7 +137,7 @@ func (s *Service) closeSubscriptions(ctx context.Context, owner, name, reason st
 		}
 		if _, err := s.update(ctx, listed.ID, func(sub *subscriptions.Subscription) (bool, error) {
 			sub.KeepsLog = keepLog && sub.Stage == wire.Active && !sub.Lapsed(s.now()) && !sub.HeldBy(subscriptions.ByOwner)
-			return s.ending(wire.Closed, subscriptions.Closed, owner, reason)(sub)
+			return s.end(sub, wire.Closed, subscriptions.Closed, owner, reason), nil
 		}); err != nil {
 			return err
 		}

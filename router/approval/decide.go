@@ -165,18 +165,16 @@ func (s *Service) refuse(ctx context.Context, caller authz.Caller, id string, in
 		if err := s.bar(ctx, sub); err != nil {
 			return false, err
 		}
-		return s.ending(stage, what, caller.Party, in.Reason)(sub)
+		return s.end(sub, stage, what, caller.Party, in.Reason), nil
 	})
 }
 
-// ending is the edit that ends a subscription, and tells whichever party did not.
-func (s *Service) ending(stage wire.Status, what subscriptions.Happening, actor, reason string) edit {
-	return func(sub *subscriptions.Subscription) (bool, error) {
-		if sub.Ended() {
-			return false, nil
-		}
-		sub.End(stage, reason, s.now())
-		sub.Tell(what, actor, reason, s.now(), sub.Consumer, sub.Owner)
-		return true, nil
+// end ends a subscription and tells whichever party did not, unless it has ended already.
+func (s *Service) end(sub *subscriptions.Subscription, stage wire.Status, what subscriptions.Happening, actor, reason string) (changed bool) {
+	if sub.Ended() {
+		return false
 	}
+	sub.End(stage, reason, s.now())
+	sub.Tell(what, actor, reason, s.now(), sub.Consumer, sub.Owner)
+	return true
 }

@@ -68,7 +68,7 @@ func (s *Service) Accept(ctx context.Context, caller authz.Caller, id string, in
 		return wire.Subscription{}, err
 	}
 	wanted := known.Clone()
-	secret, err := s.setSink(ctx, wanted, in.Sink)
+	secret, err := s.SetSink(ctx, wanted, in.Sink)
 	if err != nil {
 		return wire.Subscription{}, err
 	}

@@ -50,8 +50,8 @@ func (s *Service) Subscriptions(caller authz.Caller, q wire.SubscriptionQuery) w
 func (s *Service) Cancel(ctx context.Context, caller authz.Caller, id string) error {
 	_, err := s.act(ctx, caller.Party, id, registry.Consumer, func(sub *subscriptions.Subscription) (bool, error) {
 		sub.Cancelled, sub.KeepsLog = true, false
-		_, err := s.ending(wire.Closed, subscriptions.Cancelled, caller.Party, "the consumer cancelled it")(sub)
-		return true, err
+		s.end(sub, wire.Closed, subscriptions.Cancelled, caller.Party, "the consumer cancelled it")
+		return true, nil
 	})
 	return err
 }

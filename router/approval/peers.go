@@ -12,7 +12,7 @@ import (
 
 // Submit puts a new request that came through a peer before its owner.
 func (s *Service) Submit(ctx context.Context, sub *subscriptions.Subscription) error {
-	if err := cmp.Or(CheckRequest(sub), s.aim(sub, sub.Channel), s.checkQuotas(sub)); err != nil {
+	if err := cmp.Or(CheckRequest(sub), s.aim(sub, sub.Channel), s.CheckQuotas(sub)); err != nil {
 		return err
 	}
 	if _, err := s.config.EventLog.Partitions[sub.Partition].Locate(ctx, "start", sub.Start); err != nil {
@@ -40,13 +40,4 @@ func (s *Service) Resubmit(ctx context.Context, known *subscriptions.Subscriptio
 // CheckRequest refuses a purpose or identifiers that no request may have.
 func CheckRequest(sub *subscriptions.Subscription) error {
 	return cmp.Or(checkText("purpose", sub.Purpose), checkRequested(sub.Requested))
-}
-
-// CheckQuotas refuses a subscription that its party has no room for.
-func (s *Service) CheckQuotas(sub *subscriptions.Subscription) error { return s.checkQuotas(sub) }
-
-// SetSink checks a sink and sets it on a subscription that is not stored yet.
-// It returns the secret if it made one.
-func (s *Service) SetSink(ctx context.Context, sub *subscriptions.Subscription, sink wire.Sink) (secret string, err error) {
-	return s.setSink(ctx, sub, sink)
 }

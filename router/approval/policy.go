@@ -57,8 +57,7 @@ func (s *Service) decide(ctx context.Context, sub *subscriptions.Subscription) e
 	case rule == nil || rule.Decision == wire.Ask:
 		sub.PolicyNote = "the policy leaves this to a person"
 	case rule.Decision == wire.Deny:
-		_, err = s.ending(wire.Denied, subscriptions.Denied, "", cmp.Or(rule.Reason, "denied by the owner's policy"))(sub)
-		return err
+		s.end(sub, wire.Denied, subscriptions.Denied, "", cmp.Or(rule.Reason, "denied by the owner's policy"))
 	default:
 		if objection := s.objection(sub); objection != "" {
 			sub.PolicyNote = "the policy would approve, but " + objection
@@ -71,8 +70,8 @@ func (s *Service) decide(ctx context.Context, sub *subscriptions.Subscription) e
 
 // objection returns why no policy may approve a request, or "".
 func (s *Service) objection(sub *subscriptions.Subscription) string {
-	switch owner := s.registry.Parties.Get(sub.Owner); {
-	case owner != nil && owner.Suspended:
+	switch {
+	case s.registry.Suspended(sub.Owner):
 		return "you were suspended"
 	case s.registry.Unconfirmed(sub.Owner):
 		return "you had not confirmed it since the router was restored"

@@ -78,8 +78,7 @@ func (s *Service) heed(sub *subscriptions.Subscription) bool {
 	now, finding := s.now(), sub.Basis.Check(sub.Request(sub.Facts))
 	switch {
 	case finding.Lapsed != "":
-		changed, _ := s.ending(wire.Expired, subscriptions.Lapsed, "", finding.Lapsed)(sub) // ending never fails
-		return changed
+		return s.end(sub, wire.Expired, subscriptions.Lapsed, "", finding.Lapsed)
 	case finding.Unverified == "":
 		sub.Basis = sub.Basis.With(sub.Facts)
 		return s.verified(sub)

@@ -55,8 +55,8 @@ func (s *Service) Subscribe(ctx context.Context, caller authz.Caller, in wire.Ne
 	if err := cmp.Or(err, s.checkWishes(sub)); err != nil {
 		return wire.Subscription{}, err
 	}
-	secret, err := s.setSink(ctx, sub, in.Sink)
-	if err := cmp.Or(err, s.checkQuotas(sub)); err != nil {
+	secret, err := s.SetSink(ctx, sub, in.Sink)
+	if err := cmp.Or(err, s.CheckQuotas(sub)); err != nil {
 		return wire.Subscription{}, err
 	}
 	sub.Facts = s.facts(ctx, sub)
@@ -71,7 +71,7 @@ func (s *Service) Subscribe(ctx context.Context, caller authz.Caller, in wire.Ne
 // create stores a new subscription, once finish has completed it in the owner's turn.
 func (s *Service) create(ctx context.Context, sub *subscriptions.Subscription, finish func() error) error {
 	defer s.registry.Owners.Take(sub.Owner)()
-	if err := cmp.Or(s.checkQuotas(sub), s.aim(sub, sub.Channel)); err != nil {
+	if err := cmp.Or(s.CheckQuotas(sub), s.aim(sub, sub.Channel)); err != nil {
 		return err
 	}
 	if err := finish(); err != nil {
@@ -83,7 +83,8 @@ func (s *Service) create(ctx context.Context, sub *subscriptions.Subscription, f
 	return err
 }
 
-func (s *Service) checkQuotas(sub *subscriptions.Subscription) error {
+// CheckQuotas refuses a subscription that its party has no room for.
+func (s *Service) CheckQuotas(sub *subscriptions.Subscription) error {
 	if s.registry.Initiated.Count(sub.Initiator()) >= s.config.MaxSubscriptions {
 		return problem.TooMany.New("a party may have %d subscriptions; delete some that have ended", s.config.MaxSubscriptions)
 	}
@@ -121,8 +122,9 @@ func (s *Service) checkWishes(sub *subscriptions.Subscription) error {
 	return cmp.Or(err, subscriptions.CheckOrdering(sub.Ordering))
 }
 
-// setSink checks and sets a sink, and returns the secret if it made one.
-func (s *Service) setSink(ctx context.Context, sub *subscriptions.Subscription, sink wire.Sink) (secret string, err error) {
+// SetSink checks a sink and sets it on a subscription that is not stored yet.
+// It returns the secret if it made one.
+func (s *Service) SetSink(ctx context.Context, sub *subscriptions.Subscription, sink wire.Sink) (secret string, err error) {
 	if sink.Subject == subscriptions.PushSubject(sub.ID) {
 		sink.Subject = ""
 	}

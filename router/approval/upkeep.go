@@ -33,7 +33,7 @@ func (s *Service) upkeep(ctx context.Context, id string) error {
 		if !sub.Lapsed(s.now()) || sub.Mirror != nil {
 			return s.heedSuspension(sub)
 		}
-		return s.ending(wire.Expired, subscriptions.Expired, "", "the grant has expired")(sub)
+		return s.end(sub, wire.Expired, subscriptions.Expired, "", "the grant has expired"), nil
 	})
 	if err != nil || sub == nil {
 		return err

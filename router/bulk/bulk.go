@@ -17,6 +17,7 @@ import (
 	"github.com/bdi-router/bdi-router/channels"
 	"github.com/bdi-router/bdi-router/router/approval"
 	"github.com/bdi-router/bdi-router/router/audit"
+	"github.com/bdi-router/bdi-router/router/broker"
 	"github.com/bdi-router/bdi-router/router/eventlog"
 	"github.com/bdi-router/bdi-router/router/export"
 	"github.com/bdi-router/bdi-router/router/operations"
@@ -112,7 +113,7 @@ func Exists(r *registry.Registry) func(operations.Object) bool {
 
 // mayWork refuses an operation whose party has been suspended since it was submitted.
 func (s *Service) mayWork(ctx context.Context, caller authz.Caller) error {
-	if party := s.config.Registry.Parties.Get(caller.Party); party != nil && party.Suspended {
+	if s.config.Registry.Suspended(caller.Party) {
 		return problem.Forbidden.New("the operator has suspended party %s", caller.Party)
 	}
 	return ctx.Err()
@@ -124,13 +125,6 @@ func patiently(ctx context.Context, work func() error) error {
 		if err := work(); problem.KindOf(err) != problem.Unavailable {
 			return err
 		}
-		pause(ctx, time.Second)
-	}
-}
-
-func pause(ctx context.Context, length time.Duration) {
-	select {
-	case <-time.After(length):
-	case <-ctx.Done():
+		_ = broker.Pause(ctx, time.Second) // the work looks at ctx
 	}
 }

@@ -98,7 +98,7 @@ func (s *Service) runImport(ctx context.Context, t *importTask) error {
 			return cmp.Or(err, t.Log(ctx, "Stopped after %d of %d events, which stay published", t.Progress.Done, t.Progress.Total))
 		}
 		if t.Progress.Done < t.Progress.Total {
-			pause(ctx, time.Duration(t.Progress.Done-done)*time.Second/time.Duration(s.config.ImportRate)-time.Since(began))
+			_ = broker.Pause(ctx, time.Duration(t.Progress.Done-done)*time.Second/time.Duration(s.config.ImportRate)-time.Since(began)) // the next chunk looks at ctx
 		}
 	}
 	return t.Log(ctx, "Stored %d events; %d had been published before", t.Progress.Done-t.Progress.Repeated, t.Progress.Repeated)

@@ -67,15 +67,10 @@ func New(config Config) *Bus {
 
 // usable reports whether a party may see and call a service, which may be nil.
 func (b *Bus) usable(s *service, party string) bool {
-	if s == nil || b.suspended(party) {
+	if s == nil || b.config.Registry.Suspended(party) {
 		return false
 	}
-	return party == s.Owner || s.allows(party) && !b.suspended(s.Owner) && !b.config.Registry.Unconfirmed(s.Owner)
-}
-
-func (b *Bus) suspended(id string) bool {
-	party := b.config.Registry.Parties.Get(id)
-	return party != nil && party.Suspended
+	return party == s.Owner || s.allows(party) && !b.config.Registry.Suspended(s.Owner) && !b.config.Registry.Unconfirmed(s.Owner)
 }
 
 func (b *Bus) find(party, owner, name string) (*service, error) {

@@ -1,6 +1,6 @@
 // Package export holds the use cases that write a whole stretch of the log as
-// one file: a closed channel's signed log, and an audit trail. They stream, in
-// bounded memory, and show only what the caller's view shows.
+// one file: a channel, a closed channel's signed log, and an audit trail. They
+// stream, in bounded memory, and show only what the caller's view shows.
 package export
 
 import (
@@ -27,7 +27,7 @@ type Exporter struct {
 type File func(io.Writer) error
 
 // each calls write for every view that an access gives of a query's entries.
-func (x *Exporter) each(ctx context.Context, access *subscriptions.Access, q eventlog.Query, write func(*subscriptions.Entry, *subscriptions.View) error) (gap bool, err error) {
+func (x *Exporter) each(ctx context.Context, access *subscriptions.Access, q eventlog.Query, write writeView) (gap bool, err error) {
 	var failure error
 	reach, err := x.Log.Partitions[access.Partition].Read(ctx, q, func(e *subscriptions.Entry) bool {
 		if view := access.View(e); view != nil {

@@ -77,6 +77,11 @@ func (r *Reader) Channel(caller authz.Caller, owner, name string) Source {
 	}}
 }
 
+// Through is whatever an access shows, which is asked for again before each page.
+func Through(caller authz.Caller, access func() (*subscriptions.Access, error)) Source {
+	return Source{caller: caller, access: access}
+}
+
 // Read returns one page, and waits for it if asked to.
 func (r *Reader) Read(ctx context.Context, source Source, in wire.Reading) (Page, error) {
 	reading := r.newReading(source, in)

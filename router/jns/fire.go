@@ -37,7 +37,7 @@ func (s *Service) nextStep(j *job) time.Time {
 	if j.Due.IsZero() {
 		return j.lastActive().Add(s.config.KeepDone)
 	}
-	if party := s.config.Registry.Parties.Get(j.Party); j.Paused || party != nil && party.Suspended {
+	if j.Paused || s.config.Registry.Suspended(j.Party) {
 		return time.Time{}
 	}
 	return j.Due

@@ -3,6 +3,8 @@ package jns
 import (
 	"context"
 	"iter"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -114,10 +116,7 @@ func (s *store) run(ctx context.Context) { s.saves.Run(ctx, s.save) }
 // flush saves what it can in a short while.
 func (s *store) flush(ctx context.Context) {
 	s.mu.Lock()
-	keys := make([]string, 0, len(s.unsaved))
-	for key := range s.unsaved {
-		keys = append(keys, key)
-	}
+	keys := slices.Collect(maps.Keys(s.unsaved))
 	s.mu.Unlock()
 	deadline := time.Now().Add(flushFor)
 	for i, key := range keys {

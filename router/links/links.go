@@ -1,6 +1,6 @@
 // Package links keeps the router's connection in the NATS account of each
-// party that is connected, or that this node sends to on another. What arrives on a link was sent by its party, and
-// what is sent on it reaches that party alone.
+// party that is connected, or that this node sends to on another. What arrives
+// on a link was sent by its party, and what is sent on it reaches that party alone.
 package links
 
 import (

@@ -83,6 +83,19 @@ func (d *Desk) Authenticate(ctx context.Context, credential string) (caller auth
 	return caller, nil
 }
 
+// Admit is Authenticate for a proof that is no access token. It counts a
+// refusal under the name of the call.
+func (d *Desk) Admit(ctx context.Context, call string, proof *authz.Proof) (caller authz.Caller, err error) {
+	if err = d.admit(ctx, proof, &caller); err == nil {
+		err = d.stands(&caller)
+	}
+	if err != nil {
+		d.count(call, err)
+		return authz.Caller{}, err
+	}
+	return caller, nil
+}
+
 // Missing counts and returns the refusal of a call that came without a token.
 func (d *Desk) Missing() error {
 	err := authz.RulePresent.Refuse("the token is missing; send the header Authorization: Bearer TOKEN")

@@ -152,11 +152,7 @@ func (r *Roll) edit(ctx context.Context, id string, change func(*registry.Party)
 }
 
 func (r *Roll) record(ctx context.Context, label string, notice wire.Notice) {
-	trails := []string{notice.Party}
-	if router := r.config.Trail.Router; notice.Party != router {
-		trails = append(trails, router)
-	}
-	r.config.Trail.Record(context.WithoutCancel(ctx), label, notice, trails...)
+	r.config.Trail.Record(context.WithoutCancel(ctx), label, notice, notice.Party, r.config.Trail.Router)
 }
 
 // Run forgets revoked tokens that have expired, and finishes a suspension that

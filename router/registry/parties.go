@@ -72,6 +72,19 @@ func (r *Registry) Canonical(id string) string {
 	return id
 }
 
+// Suspended reports whether the operator has suspended a party.
+func (r *Registry) Suspended(id string) bool {
+	party := r.Parties.Get(id)
+	return party != nil && party.Suspended
+}
+
+// Unconfirmed reports whether an owner has yet to confirm, after a restore, that
+// its publishers, publish keys, policies and services still stand.
+func (r *Registry) Unconfirmed(owner string) bool {
+	party := r.Parties.Get(owner)
+	return party != nil && party.Unconfirmed
+}
+
 // Belongings names something that is kept under a party's id, or returns "".
 func (r *Registry) Belongings(id string) string {
 	switch {

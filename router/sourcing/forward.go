@@ -65,12 +65,12 @@ func (s *Service) admit(ctx context.Context, c *claims, f Forwarded) (sight, err
 
 // serves refuses a proxy that is not for the token's source.
 func (s *Service) serves(source string, c *claims) error {
-	switch party := s.Registry.Parties.Get(s.Registry.Canonical(c.source())); {
+	switch {
 	case source == "":
 		return problem.Forbidden.New("source: the proxy must name the party whose server it guards, as in /v1/forward-auth?source=PARTY")
 	case !s.same(source, c.source()):
 		return errOtherSource
-	case party != nil && party.Suspended:
+	case s.Registry.Suspended(s.Registry.Canonical(c.source())):
 		return problem.Forbidden.New("the operator has suspended the source")
 	}
 	return nil

@@ -102,5 +102,15 @@ func (s *Service) see(ctx context.Context, sub *subscriptions.Subscription, curs
 	return seen, nil
 }
 
+// PeersCursor returns the cursor by which the owner's router knows a
+// notification that a mirror shows with a link.
+func (s *Service) PeersCursor(ctx context.Context, mirror *subscriptions.Subscription, cursor string) (string, error) {
+	seen, err := s.see(ctx, mirror, cursor)
+	if err != nil {
+		return "", err
+	}
+	return seen.entry.Relayed.Cursor, nil
+}
+
 // same reports whether two ids or aliases stand for one party.
 func (s *Service) same(a, b string) bool { return s.Registry.Canonical(a) == s.Registry.Canonical(b) }
