@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	json "github.com/go-json-experiment/json/v1"
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 
 	"github.com/bdi-router/bdi-router/router/routertest"
@@ -34,6 +36,31 @@ func (s *scene) connect(t *testing.T, role string) *nats.Conn {
 	return connectNATS(t, s.r.Broker.URL(), s.caller(t, role))
 }
 
+// servedSubjects are the router's in a party's account, as long as the party itself has subscribed to none.
+func servedSubjects(t *testing.T, r *routertest.Router, party string) []string {
+	t.Helper()
+	link, err := r.Broker.Link(party)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer link.Close()
+	reply, err := link.Request("$SYS.REQ.ACCOUNT.PING.CONNZ", []byte(`{"subscriptions":true}`), time.Minute)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var answer struct{ Data server.Connz }
+	if err := json.Unmarshal(reply.Data, &answer); err != nil {
+		t.Fatal(err)
+	}
+	for _, conn := range answer.Data.Conns {
+		if len(conn.Subs) > 0 {
+			return conn.Subs
+		}
+	}
+	t.Fatalf("the router serves nothing: %s", reply.Data)
+	return nil
+}
+
 func TestEverySubjectAsEveryCaller(t *testing.T) {
 	t.Parallel()
 	r, sink := routertest.Start(t), routertest.NewSink(t)
@@ -46,11 +73,7 @@ func TestEverySubjectAsEveryCaller(t *testing.T) {
 	}
 	s.withService()
 	s.connect(t, "owner")
-	served, err := r.Broker.Served(s.owner.ID)
-	if err != nil || len(served) == 0 {
-		t.Fatalf("the router serves %v: %v", served, err)
-	}
-	for _, served := range served {
+	for _, served := range servedSubjects(t, r, s.owner.ID) {
 		row, listed := subjectTable[served]
 		if !listed {
 			t.Errorf("%s is missing from the table of subjects", served)

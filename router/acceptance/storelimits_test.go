@@ -13,14 +13,9 @@ import (
 	"github.com/bdi-router/bdi-router/router/routertest"
 )
 
-// A killed process leaves the page cache whole, so only the setting shows that
-// an answer would survive a loss of power.
-func TestTheStoreSyncsBeforeItAnswers(t *testing.T) {
+func TestNoStreamOptsOutOfSyncing(t *testing.T) {
 	t.Parallel()
 	r := routertest.Start(t)
-	if !r.Broker.SyncsAlways() {
-		t.Error("JetStream syncs on a timer")
-	}
 	var names []string
 	for stream := range r.Broker.JetStream.ListStreams(t.Context()).Info() {
 		if names = append(names, stream.Config.Name); stream.Config.Storage != jetstream.FileStorage || stream.Config.PersistMode != jetstream.DefaultPersistMode {

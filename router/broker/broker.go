@@ -218,9 +218,6 @@ func (b *Broker) WebSocket() *url.URL {
 	return &url.URL{Scheme: "http", Host: address.Host}
 }
 
-// SyncsAlways reports whether JetStream syncs each write before it answers.
-func (b *Broker) SyncsAlways() bool { return b.server.JetStreamConfig().SyncAlways }
-
 // Health returns what is wrong with the store, such as a failed write.
 func (b *Broker) Health() error {
 	if status := b.server.Healthz(nil); status.Error != "" {

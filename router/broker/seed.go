@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	jsonv1 "github.com/go-json-experiment/json/v1"
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
@@ -93,6 +94,12 @@ func (r restoring) send(data []byte) (string, error) {
 	ctx, cancel := context.WithTimeout(r.ctx, Timeout)
 	defer cancel()
 	reply, err := r.broker.Conn.RequestWithContext(ctx, r.subject, data)
+	// The node that restores names the subject over the system account's route,
+	// which can overtake its subscription on ours. Insist will not do: a chunk
+	// that was merely not answered may have been taken.
+	for errors.Is(err, nats.ErrNoResponders) && Pause(ctx, askAgain) == nil {
+		reply, err = r.broker.Conn.RequestWithContext(ctx, r.subject, data)
+	}
 	if err != nil || len(reply.Data) == 0 {
 		return "", err
 	}
