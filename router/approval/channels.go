@@ -168,7 +168,7 @@ func (s *Service) DeleteChannel(ctx context.Context, caller authz.Caller, owner,
 	if len(daughters) > 0 && !recursive {
 		return problem.Conflict.New("channel %s has %d daughters; delete them first, or add ?recursive=true", name, len(daughters))
 	}
-	if err := cmp.Or(s.closeSubscriptions(ctx, owner, name, "the channel was deleted", false), s.registry.Unbar(ctx, owner, "", name)); err != nil {
+	if err := s.closeSubscriptions(ctx, owner, name, "the channel was deleted", false); err != nil {
 		return err
 	}
 	// Daughters go before their parents, so that none loses settings it inherited.
@@ -181,5 +181,6 @@ func (s *Service) DeleteChannel(ctx context.Context, caller authz.Caller, owner,
 		return err
 	}
 	s.config.Trail.Record(ctx, "channel.deleted", wire.Notice{By: owner, Owner: owner, Channel: name}, owner)
-	return nil
+	// The bars go last, so that no failure leaves a channel without them.
+	return s.registry.Unbar(ctx, owner, "", name)
 }

@@ -53,7 +53,10 @@ func (s *Service) Amend(ctx context.Context, caller authz.Caller, id string, ter
 		if err := sub.Require("change the terms of", s.now(), wire.Active); err != nil {
 			return false, err
 		}
-		if err := cmp.Or(s.bar(ctx, sub), s.grant(ctx, sub, terms)); err != nil {
+		if err := s.bar(ctx, sub); err != nil {
+			return false, err
+		}
+		if err := s.grant(ctx, sub, terms); err != nil {
 			return false, err
 		}
 		sub.Tell(subscriptions.Amended, caller.Party, "", s.now(), sub.Consumer)
