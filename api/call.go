@@ -25,7 +25,7 @@ func (t *Table) Call(ctx context.Context, u *UseCase, caller authz.Caller, reque
 		if err == nil {
 			answer, err = u.run(ctx, caller, in)
 		}
-		if t.mayBeBehind(u, err) && t.Node.CatchUp(ctx) == nil {
+		if t.caughtUp(ctx, u, err) {
 			answer, err = u.run(ctx, caller, in)
 		}
 		return err
@@ -37,14 +37,24 @@ func (t *Table) Call(ctx context.Context, u *UseCase, caller authz.Caller, reque
 	return answer, err
 }
 
+// Stream is a door's answer to a use case that streams.
+type Stream interface {
+	feed.Stream
+	// Begun reports whether anything has been sent.
+	Begun() bool
+}
+
 // Follow is Call for a use case that streams.
-func (t *Table) Follow(ctx context.Context, u *UseCase, caller authz.Caller, request Request, stream feed.Stream) error {
+func (t *Table) Follow(ctx context.Context, u *UseCase, caller authz.Caller, request Request, stream Stream) error {
 	err := t.guard(ctx, u, caller, request, func(request Request) error {
 		in, err := u.Input.read(request, t.MaxBody(u))
-		if err != nil {
-			return err
+		if err == nil {
+			err = u.follow(ctx, caller, in, stream)
 		}
-		return u.follow(ctx, caller, in, stream)
+		if !stream.Begun() && t.caughtUp(ctx, u, err) {
+			err = u.follow(ctx, caller, in, stream)
+		}
+		return err
 	})
 	u.Count(u.Status, err)
 	return err

@@ -42,13 +42,14 @@ func (d Duties) duty(u *UseCase) *cluster.Duty {
 	return d.Approval
 }
 
-// mayBeBehind reports whether a read was refused for want of a change that the
-// caller may have seen on another node, while it was still spreading.
-func (t *Table) mayBeBehind(u *UseCase, err error) bool {
+// caughtUp reports whether a refused read is worth a second try. It may have
+// lacked a change that the caller saw on another node, so this one catches up first.
+func (t *Table) caughtUp(ctx context.Context, u *UseCase, err error) bool {
 	if err == nil || t.Node.Alone() || !strings.HasPrefix(u.Route, http.MethodGet) {
 		return false
 	}
-	return problem.KindOf(err) == problem.NotFound || problem.KindOf(err) == problem.Conflict
+	kind := problem.KindOf(err)
+	return (kind == problem.NotFound || kind == problem.Conflict) && t.Node.CatchUp(ctx) == nil
 }
 
 // passedCall is a call that its node has permitted, on its way to the one that runs it.

@@ -38,6 +38,8 @@ type sse struct {
 	begun, broken bool
 }
 
+func (s *sse) Begun() bool { return s.begun }
+
 func (s *sse) printf(format string, args ...any) error {
 	if !s.begun {
 		s.begun = true
