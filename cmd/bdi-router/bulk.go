@@ -52,8 +52,8 @@ func (c *operationImport) Run(ctx context.Context, r *remote) error {
 	}
 	options := c.options(c.File)
 	_, options.Size, _ = extent(file)
-	bar := newProgress(options.Size)
-	operation, err := r.Import(ctx, channel.owner, channel.name, bar.counting(file), options, c.timing())
+	bar := newMeter("", options.Size, inBytes)
+	operation, err := r.Import(ctx, channel.owner, channel.name, bar.counting(0, file), options, c.timing())
 	bar.close()
 	return c.follow(ctx, r)(operation, err)
 }

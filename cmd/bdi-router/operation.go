@@ -142,7 +142,7 @@ func (r *remote) printOperation(o wire.Operation, err error) error {
 func (r *remote) await(ctx context.Context, o wire.Operation) (wire.Operation, error) {
 	shown := newMeter(o.Name+" "+o.ID, o.Progress.Total, o.Progress.Unit)
 	defer shown.close()
-	ended, err := r.AwaitOperation(ctx, o.ID, func(now wire.Operation) { shown.set(now.Progress) })
+	ended, err := r.AwaitOperation(ctx, o.ID, func(now wire.Operation) { shown.move(func(at *wire.Progress) { *at = now.Progress }) })
 	switch {
 	case err != nil:
 		return ended, fmt.Errorf("follow operation %s, which may still run: %w", o.ID, err)

@@ -122,16 +122,17 @@ func (c *publishCommand) inputs() (inputs, error) {
 
 // publishAll sends one file at a time, which keeps their events in order.
 func (c *publishCommand) publishAll(ctx context.Context, r *remote, in inputs) publishReport {
-	report, bar := publishReport{Skipped: in.skipped}, newProgress(in.size())
+	report, bar := publishReport{Skipped: in.skipped}, newMeter("", in.size(), inBytes)
 	defer bar.close()
+	var sent int64 // bytes of the files that are finished
 	for _, input := range in.found {
-		published, err := c.publishOne(ctx, r, input, bar)
+		published, err := c.publishOne(ctx, r, input, bar, sent)
 		file := fileReport{Notifications: published.Notifications}
 		if problem.KindOf(err) == problem.TooLarge {
-			file.Import, err = c.importOne(ctx, r, input, bar, err)
+			file.Import, err = c.importOne(ctx, r, input, bar, sent, err)
 		}
 		report.add(input, file, err)
-		bar.finished(input.size)
+		sent += input.size
 		if err != nil {
 			bar.say("%s: %v", input.name(), err)
 			if !isFileFault(err) {
@@ -148,7 +149,7 @@ func isFileFault(err error) bool {
 	return unreadable || slices.Contains([]problem.Kind{problem.Invalid, problem.Conflict, problem.TooLarge, problem.Unsupported}, problem.KindOf(err))
 }
 
-func (c *publishCommand) publishOne(ctx context.Context, r *remote, in input, bar *progress) (wire.Published, error) {
+func (c *publishCommand) publishOne(ctx context.Context, r *remote, in input, bar *meter, sent int64) (wire.Published, error) {
 	file, err := in.open()
 	if err != nil {
 		return wire.Published{}, err
@@ -157,11 +158,11 @@ func (c *publishCommand) publishOne(ctx context.Context, r *remote, in input, ba
 	options := c.options(in.path)
 	start, size, again := extent(file)
 	if !again {
-		return r.Publish(ctx, c.Channel.owner, c.Channel.name, bar.counting(file), options)
+		return r.Publish(ctx, c.Channel.owner, c.Channel.name, bar.counting(sent, file), options)
 	}
 	options.Size = size
 	for giveUp := time.Now().Add(c.Patience); ; {
-		published, err := r.Publish(ctx, c.Channel.owner, c.Channel.name, bar.counting(io.NewSectionReader(file, start, size)), options)
+		published, err := r.Publish(ctx, c.Channel.owner, c.Channel.name, bar.counting(sent, io.NewSectionReader(file, start, size)), options)
 		wait, busy := waitFor(err)
 		if !busy || time.Until(giveUp) < wait {
 			return published, err
@@ -172,7 +173,7 @@ func (c *publishCommand) publishOne(ctx context.Context, r *remote, in input, ba
 }
 
 // importOne hands a file that a request cannot take to an import, and waits for that.
-func (c *publishCommand) importOne(ctx context.Context, r *remote, in input, bar *progress, refusal error) (*wire.Operation, error) {
+func (c *publishCommand) importOne(ctx context.Context, r *remote, in input, bar *meter, sent int64, refusal error) (*wire.Operation, error) {
 	if in.path == standardInput || in.size == 0 { // a pipe cannot be read again
 		return nil, fmt.Errorf("%w, or use `bdi-router operation import`", refusal)
 	}
@@ -184,7 +185,7 @@ func (c *publishCommand) importOne(ctx context.Context, r *remote, in input, bar
 	bar.say("%s: past the limits of a request, so it is imported.", in.name())
 	options := c.options(in.path)
 	options.Size = in.size
-	operation, err := r.Import(ctx, c.Channel.owner, c.Channel.name, bar.counting(file), options, wire.Timing{})
+	operation, err := r.Import(ctx, c.Channel.owner, c.Channel.name, bar.counting(sent, file), options, wire.Timing{})
 	if err != nil {
 		return nil, err
 	}
