@@ -19,7 +19,6 @@ import (
 
 	"github.com/bdi-router/bdi-router/api/problem"
 	"github.com/bdi-router/bdi-router/authz"
-	"github.com/bdi-router/bdi-router/authz/registers"
 	"github.com/bdi-router/bdi-router/router/approval"
 	"github.com/bdi-router/bdi-router/router/audit"
 	"github.com/bdi-router/bdi-router/router/backup"
@@ -65,7 +64,6 @@ type Services struct {
 	Feed       *feed.Reader
 	Sources    *sourcing.Service
 	Registry   *registry.Registry
-	Registers  *registers.Registers // nil if none is configured
 	Trail      *audit.Trail
 	Exporter   *export.Exporter
 	Federation *federation.Service

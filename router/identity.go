@@ -36,7 +36,7 @@ func (w *wiring) wireIdentity(context.Context) error {
 	w.Login = login.New(login.Config{
 		Issuer: w.Issuer, Verifier: verifier, Registry: w.Registry, Parties: roll, Keyring: login.NewKeyring(w.state, w.dir, w.Trail),
 		Trail: w.Trail, Now: w.due.Now, Log: c.Log, TokenLife: c.LoginLife,
-		VerifyAssertion: w.Registers.VerifyAssertion, Disconnect: w.Broker.Disconnect,
+		VerifyAssertion: w.registers.VerifyAssertion, Disconnect: w.Broker.Disconnect,
 	})
 	w.Duties.Approval.Do(roll.Run)
 	w.later = append(w.later, func(ctx context.Context) {
@@ -71,7 +71,7 @@ func (w *wiring) wireProviders() (map[string]authz.Provider, error) {
 		if providers[config.Issuer] != nil {
 			return nil, fmt.Errorf("%s is given twice; list all its parties in one", config.Issuer)
 		}
-		provider, err := oidc.New(config, anywhere.HTTPClient(nil), w.config.Clock, w.config.Log)
+		provider, err := oidc.New(config, anywhere.HTTPClient(), w.config.Clock, w.config.Log)
 		if err != nil {
 			return nil, err
 		}

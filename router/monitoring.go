@@ -72,7 +72,7 @@ func (w *wiring) wireMonitoring(ctx context.Context) (err error) {
 			instance += "/" + c.Node
 		}
 		w.tracer = telemetry.NewTracer(telemetry.TraceConfig{
-			URL: c.OTLPEndpoint, Headers: headers, Client: c.OperatorsGuard().HTTPClient(nil),
+			URL: c.OTLPEndpoint, Headers: headers, Client: c.OperatorsGuard().HTTPClient(),
 			Share: c.TraceShare, Instance: instance, Log: c.Log,
 		})
 		w.onStop(w.tracer.Close)

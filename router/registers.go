@@ -10,7 +10,7 @@ import (
 // Registers says which registers the router asks about parties.
 type Registers = registers.Settings
 
-// wireRegisters sets w.Registers, which stays nil if none is configured.
+// wireRegisters sets w.registers, which stays nil if none is configured.
 func (w *wiring) wireRegisters(context.Context) (err error) {
 	// The store may hold this table from a time when there was a register.
 	spent := broker.NewTable[registers.Spent](w.state, "assertions")
@@ -18,7 +18,7 @@ func (w *wiring) wireRegisters(context.Context) (err error) {
 	if !settings.Configured() {
 		return nil
 	}
-	w.Registers, err = registers.New(registers.Config{
+	w.registers, err = registers.New(registers.Config{
 		Settings: settings, Guard: w.guard, OperatorsGuard: w.config.OperatorsGuard(), Spent: spent, Now: w.due.Now,
 		Failed: func(register, rule string) {
 			w.Trail.Count("ask the "+register+" register", rule)
@@ -26,7 +26,7 @@ func (w *wiring) wireRegisters(context.Context) (err error) {
 		},
 	})
 	if err == nil {
-		w.onStop(w.Registers.Close)
+		w.onStop(w.registers.Close)
 	}
 	return err
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/bdi-router/bdi-router/authz"
 	"github.com/bdi-router/bdi-router/authz/egress"
 	"github.com/bdi-router/bdi-router/authz/oidc"
+	"github.com/bdi-router/bdi-router/authz/registers"
 	"github.com/bdi-router/bdi-router/router/approval"
 	"github.com/bdi-router/bdi-router/router/audit"
 	"github.com/bdi-router/bdi-router/router/broker"
@@ -54,6 +55,8 @@ type wiring struct {
 	eventLog *eventlog.Log
 	guard    *egress.Guard
 	signIns  []*oidc.Provider // to the console
+
+	registers *registers.Registers // nil if none is configured
 
 	// sinks opens the types of sink that parts of the router add.
 	sinks map[wire.SinkType]func(*subscriptions.Subscription) sink.Sink
@@ -210,7 +213,7 @@ func (w *wiring) wireApproval(context.Context) error {
 	c := w.config
 	w.Approval = approval.New(approval.Config{
 		Registry: w.Registry, EventLog: w.eventLog, Issuer: w.Issuer, Broadcaster: w.Publisher, Trail: w.Trail,
-		Registers: w.Registers, RecheckEvery: c.RecheckEvery, OutageGrace: c.OutageGrace, Webhooks: w.webhooks,
+		Registers: w.registers, RecheckEvery: c.RecheckEvery, OutageGrace: c.OutageGrace, Webhooks: w.webhooks,
 		Duty: w.Duties.Approval, Due: w.due, Log: c.Log, GrantLife: c.GrantLife, KeepEnded: max(c.Retention, 24*time.Hour),
 		OtherOwners: func() []string { return w.Bus.Owners() }, // the bus is wired later
 		MaxPending:  c.PartyPending, MaxSubscriptions: c.PartySubscriptions,

@@ -62,7 +62,7 @@ func (rt route) serve(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	if rt.Upload {
-		r.Body = upload{r.Body, http.NewResponseController(w)}
+		r.Body = api.Upload(w, r.Body)
 	}
 	request, err := rt.request(r)
 	if err != nil {

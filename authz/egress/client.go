@@ -19,18 +19,18 @@ const (
 	idleTimeout    = 30 * time.Second
 )
 
-// HTTPClient returns a client that dials through the guard, with these TLS
-// settings or, if nil, the defaults. It hands back a redirect unfollowed, gives
-// up after 30 seconds, and fails to read a body past MaxResponseBytes.
-func (g *Guard) HTTPClient(settings *tls.Config) *http.Client {
-	return &http.Client{Timeout: requestTimeout, CheckRedirect: NoRedirect, Transport: cappedTransport{g.Transport(settings)}}
+// HTTPClient returns a client that dials through the guard. It hands back a
+// redirect unfollowed, gives up after 30 seconds, and fails to read a body past
+// MaxResponseBytes.
+func (g *Guard) HTTPClient() *http.Client {
+	return &http.Client{Timeout: requestTimeout, CheckRedirect: NoRedirect, Transport: cappedTransport{g.Transport(nil)}}
 }
 
 // NoRedirect is the CheckRedirect of a client that follows none.
 func NoRedirect(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 
-// Transport is that of HTTPClient, without its limit on a body. Its errors may
-// name addresses: word them with Cause.
+// Transport is that of HTTPClient, without its limit on a body, and with these
+// TLS settings unless nil. Its errors may name addresses: word them with Cause.
 func (g *Guard) Transport(settings *tls.Config) *http.Transport {
 	if settings == nil {
 		settings = &tls.Config{}

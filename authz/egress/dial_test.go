@@ -65,7 +65,7 @@ func (s *server) trusted() *tls.Config {
 func hello(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "hello") }
 
 func get(config egress.Config, settings *tls.Config, target string) (string, error) {
-	client := egress.New(config).HTTPClient(settings)
+	client := egress.New(config).ClientWith(settings)
 	defer client.CloseIdleConnections()
 	response, err := client.Get(target)
 	if err != nil {

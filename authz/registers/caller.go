@@ -39,8 +39,8 @@ type caller struct {
 
 func newCaller(config Config, identity *ishare.Identity) *caller {
 	c := &caller{
-		Config: config, identity: identity, guarded: config.Guard.HTTPClient(nil),
-		open: config.OperatorsGuard.HTTPClient(nil),
+		Config: config, identity: identity, guarded: config.Guard.HTTPClient(),
+		open: config.OperatorsGuard.HTTPClient(),
 	}
 	c.life, c.end = context.WithCancel(context.Background())
 	c.tokens = newCache[account, string](c, maxTokens, maxTokenLife)

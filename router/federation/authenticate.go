@@ -76,7 +76,7 @@ func (s *Service) represented(p *peer, id string) (authz.Caller, error) {
 		return authz.Caller{}, authz.RuleMandate.As(problem.Forbidden.New(
 			"the calling router may not speak for %s; the operator of %s lists a peer's parties in --peer", id, s.config.Registry.URL))
 	}
-	if known := s.config.Registry.Parties.Get(party); known != nil && known.Suspended {
+	if s.config.Registry.Suspended(party) {
 		return authz.Caller{}, problem.Forbidden.New("party %s is suspended; ask the operator of %s", party, s.config.Registry.URL)
 	}
 	return authz.Caller{Party: party, Peer: p.Name}, nil

@@ -118,7 +118,7 @@ func (c *toChannel) recall(since time.Time) ([]uint64, error) {
 
 // publish is the ordinary publish, with what a door would check before it.
 func (s *Service) publish(ctx context.Context, party string, pub publish.Publication) (wire.Published, error) {
-	if known := s.registry.Parties.Get(party); known != nil && known.Suspended {
+	if s.registry.Suspended(party) {
 		return wire.Published{}, problem.Forbidden.New("the operator has suspended your party")
 	}
 	if err := s.config.Rates.Allow(party); err != nil {

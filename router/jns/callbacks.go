@@ -6,9 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/bdi-router/bdi-router/api/problem"
 	"github.com/bdi-router/bdi-router/api/wire"
 	"github.com/bdi-router/bdi-router/channels"
@@ -78,14 +75,10 @@ func (c *callbacks) ensure(ctx context.Context, j *job) error {
 		return &problem.Problem{Kind: problem.TooMany, Field: "CallbackPath", Detail: fmt.Sprintf(
 			"CallbackPath: a party may have %d in use over NATS; share paths among jobs, and put what differs in Content", c.config.MaxCallbacks)}
 	}
-	class, err := json.Marshal(subject)
-	if err != nil {
-		return err
-	}
-	_, err = c.config.Manage(ctx, &subscriptions.Subscription{
+	_, err := c.config.Manage(ctx, &subscriptions.Subscription{
 		ID: id, Owner: j.Party, Channel: channels.Jobs, ManagedBy: manager, Purpose: "callbacks on " + subject,
 		Sink:    wire.Sink{Type: CallbackSink, Subject: subject},
-		Filters: []wire.Filter{{EPCIS: map[string]jsontext.Value{"MATCH_epcClass": class}}},
+		Filters: []wire.Filter{wire.EPCISFilter("MATCH_epcClass", []string{subject})},
 	})
 	return err
 }

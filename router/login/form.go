@@ -9,9 +9,8 @@ import (
 	"strings"
 
 	"github.com/bdi-router/bdi-router/authz"
+	"github.com/bdi-router/bdi-router/authz/ishare"
 )
-
-const assertionType = "urn:ietf:params:oauth:client-assertion-type:jwt-bearer"
 
 // Attempt is a login as it came.
 type Attempt struct {
@@ -74,8 +73,8 @@ func (a Attempt) assertion() (client, assertion string, refused *Refusal) {
 	case refused != nil:
 	case !slices.Contains(strings.Fields(a.Form.Get("scope")), "iSHARE"):
 		refused = refuse("invalid_scope", "scope must have iSHARE")
-	case a.Form.Get("client_assertion_type") != assertionType:
-		refused = refuse(invalidRequest, "client_assertion_type must be "+assertionType)
+	case a.Form.Get("client_assertion_type") != ishare.AssertionType:
+		refused = refuse(invalidRequest, "client_assertion_type must be "+ishare.AssertionType)
 	case assertion == "":
 		refused = refuse(invalidRequest, "client_assertion must be given")
 	case authz.CheckParty(client) != nil:

@@ -27,10 +27,6 @@ type claims struct {
 	Link         string `json:"link"`
 }
 
-// GetExpirationTime keeps the expiry from Issuer.Parse. Service.stands enforces
-// it, so that the parties of a late token learn of the refusal.
-func (*claims) GetExpirationTime() (*jwt.NumericDate, error) { return nil, nil }
-
 func (c *claims) source() string { return c.Audience[0] }
 
 func (c *claims) parties() []string { return []string{c.Owner, c.Subject, c.source()} }

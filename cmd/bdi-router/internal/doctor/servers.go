@@ -63,7 +63,7 @@ type prober struct {
 }
 
 func (p prober) client(watch *dateWatch) *http.Client {
-	client := p.guard.HTTPClient(nil)
+	client := p.guard.HTTPClient()
 	client.Transport = watch.around(client.Transport)
 	return client
 }

@@ -1,4 +1,4 @@
-package rest
+package api
 
 import (
 	"io"
@@ -12,7 +12,7 @@ func TestAnUploadOutlastsTheReadTimeout(t *testing.T) {
 	const timeout = 300 * time.Millisecond
 	for _, http2 := range []bool{false, true} {
 		server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			body, _ := io.ReadAll(upload{r.Body, http.NewResponseController(w)})
+			body, _ := io.ReadAll(Upload(w, r.Body))
 			_, _ = w.Write(body)
 		}))
 		server.Config.ReadTimeout, server.EnableHTTP2 = timeout, http2
