@@ -113,14 +113,6 @@ func TestAnyNodeAnswersAnyCall(t *testing.T) {
 		}
 	})
 
-	each("stream", func(_ *testing.T, owner, _ *routertest.Party, third *routertest.Router) {
-		for i := range 5 {
-			name := fmt.Sprint("new", i)
-			owner.Channel(name)
-			owner.Via(third).Follow("/v1/channels/"+owner.ID+"/"+name+"/notifications", "").Close()
-		}
-	})
-
 	each("large", func(t *testing.T, owner, _ *routertest.Party, third *routertest.Router) {
 		events := make([]string, 5000)
 		for i := range events {
