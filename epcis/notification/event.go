@@ -22,6 +22,9 @@ type Event struct {
 	// disclosure short of full would lose.
 	Opaque bool
 
+	// TraceParent, if set, takes the place of the publication's.
+	TraceParent string
+
 	// Passage is nil unless the event was a notification before.
 	Passage *Passage
 }

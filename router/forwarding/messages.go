@@ -114,6 +114,7 @@ func (f *fetcher) read(msg jetstream.Msg, keepContent bool) (events []*notificat
 			event.Fingerprint = append(event.Fingerprint, pub.Label...)
 		}
 		event.Label, event.Data.Link = cmp.Or(event.Label, pub.Label), cmp.Or(event.Data.Link, pub.Link)
+		event.TraceParent = pub.TraceParent
 		events = append(events, event)
 	}
 	return events, nil

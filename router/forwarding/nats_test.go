@@ -165,6 +165,22 @@ func TestAMessageIsNotAcknowledgedUntilItIsStored(t *testing.T) {
 	wantLabels(t, o.await("in", 3), "one", "two", "three")
 }
 
+func TestEachFetchedMessageKeepsItsTraceParent(t *testing.T) {
+	t.Parallel()
+	const first, second = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01", "00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-00"
+	n, o := newOutside(t), newOffice(t, "in")
+	for _, trace := range []string{first, "malformed", second} {
+		must(n.conn.RequestMsg(&nats.Msg{Subject: "cargo.in", Header: nats.Header{"traceparent": {trace}}, Data: []byte(`{"what":{"epcs":["box"]}}`)}, time.Minute))
+	}
+	o.create("fetch", n.source(), ``)
+	got := o.await("in", 3)
+	for i, want := range []string{first, "", second} {
+		if got[i].TraceParent != want {
+			t.Errorf("message %d has the traceparent %q, want %q", i+1, got[i].TraceParent, want)
+		}
+	}
+}
+
 func TestACycleThroughAStreamIsCut(t *testing.T) {
 	t.Parallel()
 	n, o := newOutside(t), newOffice(t, "in")

@@ -79,8 +79,9 @@ func (d *draft) entry(event *notification.Event, position int) (*subscriptions.E
 		return nil, err
 	}
 	e := &subscriptions.Entry{Record: notification.Record{
-		Owner: d.Owner, Channel: d.Channel, Publisher: d.caller.Party, Cause: d.cause, Broadcast: d.broadcast, TraceParent: d.TraceParent,
+		Owner: d.Owner, Channel: d.Channel, Publisher: d.caller.Party, Cause: d.cause, Broadcast: d.broadcast,
 		Label: cmp.Or(event.Label, d.Label, event.Data.Why.BizStep), Time: event.Time.UTC(), Data: event.Data,
+		TraceParent: cmp.Or(event.TraceParent, d.TraceParent),
 	}}
 	if err := d.fill(&e.Record, event, position); err != nil {
 		return nil, problem.Invalid.New("event %d: %v", position, err)
