@@ -118,8 +118,11 @@ func (b *Broker) dump(ctx context.Context, name string, out io.Writer, written f
 		defer written()
 		return m.write(w)
 	})
+	if err != nil {
+		return dump, err
+	}
 	// An empty entry marks the end.
-	return dump, cmp.Or(err, Message{}.write(w), compressor.Close())
+	return dump, cmp.Or(Message{}.write(w), compressor.Close())
 }
 
 func writeExtent(w *archive.Writer, first, last uint64) error {
