@@ -17,6 +17,7 @@ type attempt struct {
 	outlet *outlet
 	kind   int
 	began  time.Time
+	turn   *time.Timer // ends its turn, if it needed one
 	parts  []part
 
 	outcome sink.Outcome
@@ -38,7 +39,8 @@ func (c *courier) nextAttempt(now time.Time) *attempt {
 		return nil
 	}
 	c.busy++
-	a := &attempt{access: c.access, outlet: c.useOutlet(), kind: kind, began: now}
+	a := &attempt{access: c.access, outlet: c.useOutlet(), kind: kind, began: now, turn: c.turnEnds}
+	c.turnEnds = nil
 	size, bytes := 1, 0
 	if kind == fresh {
 		size = max(size, c.access.Sink.Batch)
@@ -106,6 +108,9 @@ func (c *courier) settle(a *attempt) {
 	void := sent && result != sink.Delivered && (a.outlet.aborted || result == sink.Absent || result == sink.Crowded)
 	if result == sink.Delivered {
 		c.succeeded(now)
+	}
+	if a.turn != nil && result != sink.Failed && result != sink.Unreachable && a.turn.Stop() {
+		c.share.endTurn()
 	}
 	place := -1 // of the part in the batch
 	for i, p := range a.parts {

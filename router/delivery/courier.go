@@ -29,6 +29,7 @@ type courier struct {
 	queue
 	outlets
 	pace
+	turn
 	record
 }
 

@@ -83,6 +83,9 @@ func (c *courier) admit(now time.Time) (kind int, ok bool) {
 			c.wakeAt(opens)
 			continue
 		}
+		if !c.takeTurn() {
+			return 0, false
+		}
 		if c.limiter != nil && !c.limiter.AllowN(now, 1) {
 			c.wakeAt(now.Add(time.Duration((1 - c.limiter.TokensAt(now)) / float64(c.limiter.Limit()) * float64(time.Second))))
 			return 0, false

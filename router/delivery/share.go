@@ -19,7 +19,8 @@ type share struct {
 	// couriers queue for the same loads.
 	readers *semaphore.Weighted
 
-	held atomic.Int64
+	turns *semaphore.Weighted // see takeTurn
+	held  atomic.Int64
 }
 
 type shares struct{ byConsumer sync.Map }
@@ -27,7 +28,9 @@ type shares struct{ byConsumer sync.Map }
 func (s *shares) of(consumer string) *share {
 	known, ok := s.byConsumer.Load(consumer)
 	if !ok {
-		known, _ = s.byConsumer.LoadOrStore(consumer, &share{readers: semaphore.NewWeighted(int64(max(2, runtime.GOMAXPROCS(0)/2)))})
+		known, _ = s.byConsumer.LoadOrStore(consumer, &share{
+			readers: semaphore.NewWeighted(int64(max(2, runtime.GOMAXPROCS(0)/2))), turns: semaphore.NewWeighted(maxTurns),
+		})
 	}
 	return known.(*share)
 }

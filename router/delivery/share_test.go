@@ -17,7 +17,7 @@ func (f *fixture) holding(id string) (held, loose int) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		held, loose = c.held, c.loose
-		return !c.filling && c.busy == 0
+		return !c.filling && c.busy == 0 && !c.awaitsTurn
 	})
 	return held, loose
 }
@@ -73,4 +73,33 @@ func TestAConsumersFailingSinksShareOneBound(t *testing.T) {
 	if left := share.held.Load(); left != 0 {
 		t.Errorf("%d still count after the subscriptions have ended", left)
 	}
+}
+
+func TestAConsumersDeadSinksTakeTurnsAndAllRecover(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	f.always(down)
+	subs := manySubjects(10 * maxTurns)
+	for _, id := range subs {
+		f.put(id)
+	}
+	began := time.Now()
+	ids := f.publish("box")
+	f.eventually("an attempt on each", func() bool {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		if allowed := maxTurns * int(1+time.Since(began)/turnTime); f.attempts > allowed {
+			t.Fatalf("%d attempts in %d turns", f.attempts, allowed)
+		}
+		return f.attempts == len(subs)
+	})
+	for _, id := range subs {
+		f.holding(id)
+	}
+	f.always(delivered)
+	f.clock.Move(time.Hour)
+	for _, id := range subs {
+		f.mustGet(id, ids...)
+	}
+	f.eventually("every turn to end", func() bool { return f.courier(subs[0]).share.turns.TryAcquire(maxTurns) })
 }
