@@ -161,19 +161,25 @@ func TestBrokenEPCISIsNeverOpaque(t *testing.T) {
 		}
 	}
 	for body, want := range map[string]string{
-		"":                               "the body is empty",
-		shipped[:60]:                     "ends early",
-		"[" + shipped:                    "ends early",
-		shipped + " secret":              "event 2: the JSON is broken",
-		"[" + shipped + ",7]":            "event 2: must be an object",
-		`{"type":"EPCISDocument"}`:       "epcisBody.eventList: is required",
-		`{"epcisBody":{"eventlist":[]}}`: "epcisBody.eventList: is required",
-		`{"epcisBody":{"eventList":{}}}`: "eventList: must be an array",
+		"":                                        "the body is empty",
+		shipped[:60]:                              "ends early",
+		"[" + shipped:                             "ends early",
+		shipped + " secret":                       "event 2: the JSON is broken",
+		"[" + shipped + ",]":                      "a comma is out of place",
+		shippedWith(`"x":1,`):                     "a comma is out of place",
+		`{“what”:{}}`:                             "a quotation mark is out of place",
+		`{'what':{}}`:                             "a quotation mark is out of place",
+		shipped + "\n\ufeff" + shipped:            "a byte-order mark is out of place",
+		"[" + shipped + ",7]":                     "event 2: must be an object",
+		`{"type":"EPCISDocument"}`:                "epcisBody.eventList: is required",
+		`{"epcisBody":{"eventlist":[]}}`:          "epcisBody.eventList: is required",
+		`{"epcisBody":{"eventList":{}}}`:          "eventList: must be an array",
 		shippedWith(`"events":[` + shipped + `]`): "both an event and a list",
 	} {
 		refused(t, problem.Invalid, want, body, full)
 	}
 	refused(t, problem.Invalid, "the body is empty", "\ufeff \r\n", full)
+	refused(t, problem.Unsupported, "the body is compressed", "\x1f\x8b\x08\x00")
 }
 
 func TestContentIsAsWritten(t *testing.T) {

@@ -24,6 +24,8 @@ func (b *body) readOther(r io.Reader) error {
 	switch {
 	case b.media.cloudEvents:
 		return problem.Unsupported.New("CloudEvents are read in their JSON format; send application/cloudevents+json")
+	case !b.KeepContent && b.envelope == nil && isGzip(r):
+		return problem.Unsupported.New("the body is compressed; unpack it, or send it over HTTP with Content-Encoding: gzip")
 	case !b.KeepContent:
 		return dropped(problem.Unsupported, "this body, which is neither JSON nor XML,")
 	}
@@ -35,6 +37,13 @@ func (b *body) readOther(r io.Reader) error {
 		payload = base64.StdEncoding.AppendEncode(nil, payload)
 	}
 	return b.opaque(payload)
+}
+
+// isGzip uses up the first bytes of r.
+func isGzip(r io.Reader) bool {
+	var magic [2]byte
+	_, err := io.ReadFull(r, magic[:])
+	return err == nil && magic == [2]byte{0x1f, 0x8b}
 }
 
 func (b *body) opaque(text []byte) error {

@@ -22,13 +22,19 @@ func (b *body) explain(err error) error {
 		return err
 	}
 	cause := "a character is out of place"
-	switch {
+	switch said := broken.Err.Error(); {
 	case strings.Count(string(broken.JSONPointer), "/") > tree.MaxDepth:
 		return b.at(tree.TooDeep())
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		cause = "it ends early"
-	case strings.Contains(broken.Err.Error(), "UTF-8"):
+	case strings.Contains(said, "UTF-8"):
 		cause = "it is not UTF-8; convert it, or name its charset in the Content-Type"
+	case strings.Contains(said, "character ','"):
+		cause = "a comma is out of place, such as one before } or ]"
+	case strings.ContainsAny(said, "“”‘’"), strings.Contains(said, `character '\''`):
+		cause = `a quotation mark is out of place; JSON takes only the straight "`
+	case strings.Contains(said, `character '\ufeff'`):
+		cause = "a byte-order mark is out of place, as where files were joined; send them one by one"
 	}
 	p := problem.Invalid.New("the JSON is broken at byte %d: %s", broken.ByteOffset, cause)
 	if b.pastEvents {
