@@ -86,6 +86,6 @@ func (t *Table) addConfirmations() {
 			return t.Approval.Confirm(ctx, caller, in.ID)
 		})
 
-	add(t, Spec{Name: "operations.confirmRestore", Route: "POST /v1/restore/confirm", Summary: "Put all your grants, publishers, publish keys and policies back in force after a restore"},
+	add(t, Spec{Name: "operations.confirmRestore", Route: "POST /v1/restore/confirm", Summary: "Put all your grants, publishers, publish keys, policies and services back in force after a restore"},
 		withBody(t.Approval.ConfirmAll))
 }

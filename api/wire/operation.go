@@ -117,6 +117,6 @@ type Confirmation struct {
 
 // Confirmed counts what a confirmation put back in force.
 type Confirmed struct {
-	Owners        int `json:"owners" doc:"Those whose publishers, publish keys and policies work again."`
+	Owners        int `json:"owners" doc:"Those whose publishers, publish keys, policies and services work again."`
 	Subscriptions int `json:"subscriptions"`
 }

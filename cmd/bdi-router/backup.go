@@ -97,7 +97,7 @@ func (c *restoreCommand) Run(ctx context.Context) error {
 type confirmCommand struct {
 	Subscription string `arg:"" optional:"" help:"One of your grants."`
 	operatorFolder
-	All      bool `local:"" help:"All your grants, publishers, publish keys and policies."`
+	All      bool `local:"" help:"All your grants, publishers, publish keys, policies and services."`
 	Everyone bool `local:"" help:"Those of every owner (operator)."`
 	operatorConnection
 }
@@ -126,6 +126,6 @@ func (c *confirmCommand) Run(ctx context.Context, r *remote) error {
 	if err != nil {
 		return err
 	}
-	return r.print(confirmed, [][]string{{fmt.Sprintf("Confirmed %s, and the publishers, publish keys and policies of %s.",
+	return r.print(confirmed, [][]string{{fmt.Sprintf("Confirmed %s, and the publishers, publish keys, policies and services of %s.",
 		english.Plural(confirmed.Subscriptions, "grant", ""), english.Plural(confirmed.Owners, "owner", ""))}})
 }

@@ -15,7 +15,7 @@ import (
 type followCommand struct {
 	connection
 	ID     string `arg:"" help:"The subscription."`
-	Cursor string `arg:"" help:"The notification's cursor."`
+	Cursor string `arg:"" help:"The notification's cursor, which tail --json shows."`
 
 	SourceCA string `name:"source-ca" env:"BDI_ROUTER_SOURCE_CA" placeholder:"FILE" help:"Authorities to trust for the source in place of the system's, in PEM."`
 

@@ -7,6 +7,8 @@ package main
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"os"
 	"os/signal"
 	"strings"
@@ -56,17 +58,39 @@ func main() {
 		kong.Name("bdi-router"), kong.Description("An event router for logistics."),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
 		kong.BindTo(context.Background(), (*context.Context)(nil)), settings.Variables())
-	args := os.Args[1:]
-	if len(args) == 0 {
-		args = []string{"--help"}
-	}
-	parsed, err := parser.Parse(args)
+	parsed, err := parser.Parse(usualSpellings(os.Args[1:]))
 	if err != nil {
-		exit(2, err)
+		exit(2, fmt.Errorf("%w\nsee `%s --help`", err, commandOf(err)))
 	}
 	if err := parsed.Run(); err != nil {
 		exit(1, err)
 	}
+}
+
+// usualSpellings takes the ways in which other programs are asked for help and their version.
+func usualSpellings(args []string) []string {
+	switch {
+	case len(args) == 0:
+		return []string{"--help"}
+	case args[0] == "help":
+		return append(args[1:], "--help")
+	case args[0] == "--version":
+		return []string{"version"}
+	}
+	return args
+}
+
+// commandOf names the command as far as a wrong command line was understood.
+func commandOf(err error) string {
+	words := []string{"bdi-router"}
+	if wrong, ok := errors.AsType[*kong.ParseError](err); ok {
+		for _, step := range wrong.Context.Path {
+			if step.Command != nil {
+				words = append(words, step.Command.Name)
+			}
+		}
+	}
+	return strings.Join(words, " ")
 }
 
 func exit(status int, err error) {

@@ -91,6 +91,9 @@ func (c *publishCommand) Run(ctx context.Context, r *remote) error {
 	}
 	report := c.publishAll(ctx, r, in)
 	summary := fmt.Sprintf("Published to %s: %d stored, %d repeated.", c.Channel, report.Stored, report.Repeated)
+	if report.Stored+report.Repeated == 0 {
+		summary = fmt.Sprintf("Nothing was published to %s.", c.Channel)
+	}
 	if err := r.print(report, [][]string{{summary}}); err != nil || report.Failed == 0 {
 		return err
 	}

@@ -67,7 +67,7 @@ func (s *Service) suspendRestored(sub *subscriptions.Subscription) (changed bool
 // tellOwners tells each once. A full log must not keep the router from starting.
 func (s *Service) tellOwners(ctx context.Context, id string, taken time.Time, grants map[string]int) {
 	reason := fmt.Sprintf("the router was restored from a backup of %s, and what you revoked since then is back. Your grants, publishers, "+
-		"publish keys, policies and services are off: revoke what should stay off, then confirm the rest with POST /v1/restore/confirm", taken.UTC().Format(time.RFC3339))
+		"publish keys, policies and services are off: revoke what should stay off, then confirm the rest with POST /v1/restore/confirm or `bdi-router confirm --all`", taken.UTC().Format(time.RFC3339))
 	for owner, count := range grants {
 		entry := audit.Entry{ID: id, Label: "router.restored", At: s.now(), Notice: wire.Notice{Owner: owner, Reason: reason, Count: count}}
 		if err := s.config.Trail.Post(ctx, channels.Inbox, entry, owner); err != nil {

@@ -28,7 +28,7 @@ func (s *Service) find(caller authz.Caller, name string) (*rule, error) {
 	if r := s.rules.Get(keyOf(caller.Party, name)); r != nil {
 		return r, nil
 	}
-	return nil, problem.NotFound.New("you have no rule %.100q; list yours with GET /v1/rules", name)
+	return nil, problem.NotFound.New("you have no rule %.100q; list yours with GET /v1/rules or `bdi-router rule list`", name)
 }
 
 // Rules lists the caller's rules.

@@ -12,7 +12,7 @@ import (
 )
 
 func noJob(id string) error {
-	return problem.NotFound.New("you have no job with Id %.256q; list yours with GET /v1/jobs", id)
+	return problem.NotFound.New("you have no job with Id %.256q; list yours with GET /v1/jobs or `bdi-router job list`", id)
 }
 
 // Jobs lists the caller's jobs in order of Id.

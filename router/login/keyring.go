@@ -121,7 +121,7 @@ func (k *Keyring) Retire(ctx context.Context, caller authz.Caller, id string) er
 		case k.keys.Has(id):
 			return nil, problem.Conflict.New("key %s is the one that signs; rotate first", id)
 		}
-		return nil, problem.NotFound.New("no key %.60q; list them with GET /v1/keys", id)
+		return nil, problem.NotFound.New("no key %.60q; list them with GET /v1/keys or `bdi-router key list`", id)
 	})
 }
 

@@ -113,7 +113,7 @@ func (s *Service) Delete(ctx context.Context, caller authz.Caller, id string) er
 		case !s.shows(caller, o):
 			return nil, errUnknown
 		case o.Status == wire.OperationRunning:
-			return nil, problem.Conflict.New("operation %s is running; cancel it with POST /v1/operations/cancel/%s", id, id)
+			return nil, problem.Conflict.New("operation %s is running; cancel it with POST /v1/operations/cancel/%s or `bdi-router operation cancel`", id, id)
 		}
 		return nil, nil
 	})

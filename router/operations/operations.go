@@ -151,4 +151,4 @@ func (s *Service) update(ctx context.Context, id string, change edit) (*operatio
 	return o, err
 }
 
-var errUnknown = problem.NotFound.New("no such operation; list yours with GET /v1/operations")
+var errUnknown = problem.NotFound.New("no such operation; list yours with GET /v1/operations or `bdi-router operation list`")

@@ -73,7 +73,7 @@ func (r *Roll) Get(id string) (wire.Party, error) {
 	<-r.complete
 	party := r.rows.Get(id)
 	if party == nil {
-		return wire.Party{}, problem.NotFound.New("no party %.200q has called this router or been registered; list them with GET /v1/parties", id)
+		return wire.Party{}, problem.NotFound.New("no party %.200q has called this router or been registered; list them with GET /v1/parties or `bdi-router party list`", id)
 	}
 	return r.describe(party), nil
 }

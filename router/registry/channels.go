@@ -37,7 +37,7 @@ func (r *Registry) AddChannels(ctx context.Context, added ...*channels.Channel) 
 	}
 	return r.Channels.UpdateAll(ctx, keys, func(key string, old *channels.Channel) (*channels.Channel, error) {
 		if old != nil {
-			return nil, problem.Conflict.New("name: you have a channel %s already; change it with PATCH", old.Name)
+			return nil, problem.Conflict.New("name: you have a channel %s already; change it with PATCH or `bdi-router channel set`", old.Name)
 		}
 		return byKey[key], nil
 	})

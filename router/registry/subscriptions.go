@@ -23,7 +23,7 @@ const (
 func Permit(s *subscriptions.Subscription, party string, role Role) error {
 	switch {
 	case s == nil || s.Cancelled || s.ManagedBy != "" || party != s.Owner && party != s.Consumer:
-		return problem.NotFound.New("no such subscription; list yours with GET /v1/subscriptions")
+		return problem.NotFound.New("no such subscription; list yours with GET /v1/subscriptions or `bdi-router subscription list`")
 	case role == Owner && party != s.Owner, role == Consumer && party != s.Consumer:
 		return problem.Forbidden.New("only the %s of subscription %s may do this", role, s.ID)
 	}
