@@ -46,7 +46,7 @@ def fetch(url, token=None, body=None):
                 return data + answer.read()  # raises if the answer broke off
         except (OSError, HTTPException) as error:
             if isinstance(error, HTTPError) and error.code < 500 and error.code not in (408, 429):
-                raise Refused(error.code, error.read(1000)) from None
+                raise Refused(error.code, error.read(1000).decode(errors="replace").strip()) from None
             print(f"{error}; trying again in {pause} s", file=sys.stderr)
         time.sleep(pause)
         pause = min(2 * pause, 60)
