@@ -5,7 +5,9 @@ import (
 	"time"
 )
 
-const crewPatience = time.Second
+// A goroutine leaves the crew after crewShift, however busy it is. They get work
+// in turn, so after a burst none would otherwise ever be idle.
+const crewShift = time.Second
 
 // crew runs the couriers' work. A goroutine that has finished waits a little
 // for more, since a new one must first grow its stack to what a request needs.
@@ -26,23 +28,17 @@ func (c *crew) Go(task func()) {
 }
 
 func (c *crew) serve(task func()) {
-	patience := time.NewTicker(crewPatience)
-	defer patience.Stop()
-	for worked := false; ; {
-		if task != nil {
-			task()
-			c.tasks.Done()
-			task, worked = nil, true
-		}
+	shift := time.NewTimer(crewShift)
+	defer shift.Stop()
+	for {
+		task()
+		c.tasks.Done()
 		select {
 		case task = <-c.next:
 		case <-c.off:
 			return
-		case <-patience.C:
-			if !worked {
-				return
-			}
-			worked = false
+		case <-shift.C:
+			return
 		}
 	}
 }
