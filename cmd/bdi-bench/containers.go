@@ -5,8 +5,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/bdi-router/bdi-router/api/wire"
 )
 
@@ -67,8 +65,7 @@ func (f feed) reaching(subscriptions int) load {
 }
 
 func (g *rig) byFilter(n int, request *wire.NewSubscription, _ *wire.Terms) {
-	epcs := jsontext.Value(`["` + containerURN + g.events.container(n) + `"]`)
-	request.Filters = []wire.Filter{{EPCIS: map[string]jsontext.Value{"MATCH_anyEPC": epcs}}}
+	request.Filters = []wire.Filter{wire.EPCISFilter("MATCH_anyEPC", []string{containerURN + g.events.container(n)})}
 }
 
 // byGrant deals containers out among so many grants, until each holds so many.

@@ -243,15 +243,19 @@ func TestRetentionIsAGapAndFreesRoom(t *testing.T) {
 	}
 }
 
-func TestALogThatLostItsEndOpensAndTellsOfTheGap(t *testing.T) {
-	t.Parallel()
-	f := newFixture(t)
-	list := entries(3)
+// stoppedAfterThree returns a log of three commits, and the file that holds them.
+func stoppedAfterThree(t *testing.T) (f *fixture, list []*subscriptions.Entry, block string) {
+	f, list = newFixture(t), entries(3)
 	for _, e := range list {
 		f.append(e)
 	}
 	f.stop()
-	block := f.files("jetstream/*/streams/LOG_1/msgs/*.blk")[0]
+	return f, list, f.files("jetstream/*/streams/LOG_1/msgs/*.blk")[0]
+}
+
+func TestALogThatLostItsEndOpensAndTellsOfTheGap(t *testing.T) {
+	t.Parallel()
+	f, list, block := stoppedAfterThree(t)
 	info, err := os.Stat(block)
 	if err == nil {
 		// The operator has chosen to go on without what is lost.
@@ -279,13 +283,7 @@ func TestALogThatLostItsEndOpensAndTellsOfTheGap(t *testing.T) {
 
 func TestDamageThatShowsOnlyInReadingIsLoggedAndAGap(t *testing.T) {
 	t.Parallel()
-	f := newFixture(t)
-	list := entries(3)
-	for _, e := range list {
-		f.append(e)
-	}
-	f.stop()
-	path := f.files("jetstream/*/streams/LOG_1/msgs/*.blk")[0]
+	f, list, path := stoppedAfterThree(t)
 	block, err := os.ReadFile(path)
 	if err != nil {
 		t.Fatal(err)
