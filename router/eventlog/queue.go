@@ -1,6 +1,7 @@
 package eventlog
 
 import (
+	"runtime"
 	"sync"
 	"time"
 
@@ -28,6 +29,12 @@ const (
 	// get back, up to maxRest.
 	briefCommit = 50 * time.Millisecond
 	maxRest     = time.Second
+
+	// For sharedFor after two parties have appended in a row, a commit takes only
+	// so many appends for each party and core. All publishers of a flood would
+	// otherwise be answered at once, and others would wait behind their next requests.
+	sharedFor     = 100 * time.Millisecond
+	sharedAppends = 16
 )
 
 // queue holds the appends that wait for a partition's writer. Each party's stay
@@ -42,6 +49,9 @@ type queue struct {
 	turns [2][]*line       // by the weight of their first append
 	bytes int
 	last  weight // of the last group
+
+	lastParty   string // to add an append
+	sharedUntil time.Time
 
 	takenAt   time.Time
 	restUntil time.Time     // no heavy group is taken before
@@ -77,6 +87,10 @@ func (q *queue) add(a *appending) error {
 	if err := q.refusal(party); err != nil && !a.routers {
 		return err
 	}
+	if q.lastParty != "" && q.lastParty != party {
+		q.sharedUntil = time.Now().Add(sharedFor)
+	}
+	q.lastParty = party
 	l := q.lines[party]
 	if l == nil {
 		if l = (&line{party: party}); q.lines == nil {
@@ -121,7 +135,11 @@ func (q *queue) takeGroup() (group []*appending) {
 		most = 1
 	}
 	q.last, q.takenAt = kind, time.Now()
-	for records, bytes := 0, 0; len(q.turns[kind]) > 0; {
+	appends := MaxGroup
+	if q.takenAt.Before(q.sharedUntil) && !q.replicated {
+		appends = sharedAppends * runtime.GOMAXPROCS(0) * len(q.turns[kind])
+	}
+	for records, bytes := 0, 0; len(q.turns[kind]) > 0 && len(group) < appends; {
 		next := q.turns[kind][0].appends[0]
 		if records, bytes = records+len(next.entries), bytes+next.bytes; len(group) > 0 && (records > most || bytes > mostBytes) {
 			break

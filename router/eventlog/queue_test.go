@@ -2,6 +2,7 @@ package eventlog
 
 import (
 	"errors"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -53,13 +54,22 @@ func TestALightAppendWaitsForOneDocumentAndPartiesKeepTheirOrder(t *testing.T) {
 	})
 }
 
-func TestAFloodOfLightAppendsLeavesRoomInEachGroup(t *testing.T) {
-	var q queue
-	q.mustAdd(t, 1, slices.Repeat([]string{"a"}, 3*MaxGroup)...)
-	q.mustAdd(t, 1, "q")
-	if group := q.takeGroup(); len(group) != MaxGroup || group[1].entries[0].Publisher != "q" {
-		t.Errorf("the group has %d, and the second is of %s", len(group), group[1].entries[0].Publisher)
-	}
+func TestAFloodGetsSmallGroupsOnlyBesideAnotherParty(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var q queue
+		q.mustAdd(t, 1, slices.Repeat([]string{"a"}, 4*MaxGroup)...)
+		if group := q.takeGroup(); len(group) != MaxGroup {
+			t.Errorf("alone, its group has %d", len(group))
+		}
+		q.mustAdd(t, 1, "q")
+		if group := q.takeGroup(); len(group) != min(2*sharedAppends*runtime.GOMAXPROCS(0), MaxGroup) || group[1].entries[0].Publisher != "q" {
+			t.Errorf("the group has %d, and the second is of %s", len(group), group[1].entries[0].Publisher)
+		}
+		time.Sleep(sharedFor)
+		if group := q.takeGroup(); len(group) != MaxGroup {
+			t.Errorf("alone again, its group has %d", len(group))
+		}
+	})
 }
 
 func TestLightAppendsGetBackTheTimeThatADocumentTook(t *testing.T) {
