@@ -30,7 +30,7 @@ func (c *Client) Channel(ctx context.Context, owner, name string) (wire.Channel,
 func (c *Client) ChangeChannel(ctx context.Context, owner, name string, set wire.Settings, unset ...string) (wire.Channel, error) {
 	patch := struct {
 		wire.Settings
-		Nulls map[string]*struct{} `json:",embed"`
+		Nulls map[string]*struct{} `json:",embed"` //nolint:staticcheck // it does not know this option of the JSON library
 	}{set, map[string]*struct{}{}}
 	for _, field := range unset {
 		patch.Nulls[field] = nil

@@ -2,6 +2,7 @@ package acceptance
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/bdi-router/bdi-router/router/routertest"
@@ -24,11 +25,11 @@ func TestARetractionByIDReachesThoseWhoGotTheEvent(t *testing.T) {
 	r.Restart()
 	carrier.Publish("moves", "["+retraction("b")+","+retraction("a")+","+retraction("unknown")+"]")
 
-	var got string
+	var got strings.Builder
 	for _, n := range forwarder.Read(id, "").Items {
-		got += fmt.Sprintf("%s %s %s %v; ", n.Data.What.EventID, n.Type, n.Data.When.Classifier, n.Data.ErrorDeclaration != nil)
+		fmt.Fprintf(&got, "%s %s %s %v; ", n.Data.What.EventID, n.Type, n.Data.When.Classifier, n.Data.ErrorDeclaration != nil)
 	}
-	if want := "a moves.GTIN estimated false; c moves.GTIN estimated false; c moves.GTIN estimated true; a moves.GTIN estimated true; "; got != want {
-		t.Errorf("the forwarder reads %s", got)
+	if want := "a moves.GTIN estimated false; c moves.GTIN estimated false; c moves.GTIN estimated true; a moves.GTIN estimated true; "; got.String() != want {
+		t.Errorf("the forwarder reads %s", &got)
 	}
 }

@@ -89,16 +89,16 @@ func TestRacingOpensAgree(t *testing.T) {
 		racers.Go(func() { dirs[n], errs[n] = datadir.Open(path, &notices[n]) })
 	}
 	racers.Wait()
-	var said string
+	var said strings.Builder
 	for n := range dirs {
 		check(t, errs[n])
 		if !sameIdentity(dirs[0], dirs[n]) {
 			t.Fatal("two identities were made")
 		}
-		said += notices[n].String()
+		said.WriteString(notices[n].String())
 	}
-	if strings.Count(said, "Created the data folder "+path) != 1 {
-		t.Errorf("the notices were %q", said)
+	if strings.Count(said.String(), "Created the data folder "+path) != 1 {
+		t.Errorf("the notices were %q", &said)
 	}
 }
 

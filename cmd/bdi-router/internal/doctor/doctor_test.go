@@ -26,10 +26,11 @@ import (
 // expect wants a line for each text, and no other failure.
 func expect(t *testing.T, c router.Config, texts ...string) {
 	t.Helper()
-	var report string
+	var lines []string
 	for _, finding := range doctor.Examine(t.Context(), c) {
-		report += finding.String() + "\n"
+		lines = append(lines, finding.String())
 	}
+	report := strings.Join(lines, "\n") + "\n"
 	for _, text := range texts {
 		if !strings.Contains(report, text) {
 			t.Errorf("no %q in:\n%s", text, report)
