@@ -27,7 +27,7 @@ const (
 
 	// What a heavy commit takes beyond briefCommit while light appends wait, they
 	// get back, up to maxRest.
-	briefCommit = 50 * time.Millisecond
+	briefCommit = 5 * time.Millisecond
 	maxRest     = time.Second
 
 	// For sharedFor after two parties have appended in a row, a commit takes only
