@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/bdi-router/bdi-router/api/wire"
+	"github.com/bdi-router/bdi-router/authz/egress"
 )
 
 const consoleMethod = `100,000 channels, 10,000 subscriptions and a million notifications, all between one owner and one consumer. ` +
@@ -172,7 +173,7 @@ func (g *rig) signIn(ctx context.Context, party string) (*http.Client, error) {
 	link, code, _ := strings.Cut(strings.TrimSpace(string(printed)), "#")
 	jar, _ := cookiejar.New(nil) // never fails
 	// The overview that follows is not fetched, so that it is still cold.
-	browser := &http.Client{Jar: jar, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	browser := &http.Client{Jar: jar, CheckRedirect: egress.NoRedirect}
 	answer, err := browser.PostForm(link, url.Values{"do": {"enter"}, "code": {code}})
 	if err != nil {
 		return nil, err

@@ -109,8 +109,8 @@ func (c *courier) settle(a *attempt) {
 	if result == sink.Delivered {
 		c.succeeded(now)
 	}
-	if a.turn != nil && result != sink.Failed && result != sink.Unreachable && a.turn.Stop() {
-		c.share.endTurn()
+	if result != sink.Failed && result != sink.Unreachable {
+		c.share.endEarly(a.turn)
 	}
 	place := -1 // of the part in the batch
 	for i, p := range a.parts {

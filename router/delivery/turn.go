@@ -40,10 +40,18 @@ func (c *courier) awaitTurn() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.awaitsTurn, c.turnEnds = false, time.AfterFunc(turnTime, c.share.endTurn)
-	if c.advance(); c.turnEnds != nil && c.turnEnds.Stop() { // it has no use for it any more
+	if c.advance(); c.share.endEarly(c.turnEnds) { // it has no use for it any more
 		c.turnEnds = nil
-		c.share.endTurn()
 	}
 }
 
 func (s *share) endTurn() { s.turns.Release(1) }
+
+// endEarly ends the turn that a timer would, and reports whether there still was one.
+func (s *share) endEarly(ends *time.Timer) bool {
+	if ends == nil || !ends.Stop() {
+		return false
+	}
+	s.endTurn()
+	return true
+}
