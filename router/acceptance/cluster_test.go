@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -59,6 +60,20 @@ func notificationIDs(all []notification.Notification) (ids []string) {
 	return ids
 }
 
+// awaitFirsts returns the ids that a sink has accepted, without repeats, once there are n.
+func awaitFirsts(t *testing.T, sink *routertest.Sink, n int) (ids []string) {
+	t.Helper()
+	routertest.Eventually(t, fmt.Sprint(n, " different notifications at the sink"), func() bool {
+		for _, id := range notificationIDs(sink.Accepted()) {
+			if !slices.Contains(ids, id) {
+				ids = append(ids, id)
+			}
+		}
+		return len(ids) >= n
+	})
+	return ids
+}
+
 func TestAnyNodeAnswersAnyCall(t *testing.T) {
 	t.Parallel()
 	nodes := startCluster(t, 3)
@@ -73,6 +88,8 @@ func TestAnyNodeAnswersAnyCall(t *testing.T) {
 			})
 		}
 	}
+
+	t.Run("a lease outlasts writes that overlap", func(t *testing.T) { overlapWrites(t, nodes[0].Broker) })
 
 	each("story", func(t *testing.T, owner, consumer *routertest.Party, third *routertest.Router) {
 		sink := routertest.NewSink(t)
@@ -145,6 +162,34 @@ func TestAnyNodeAnswersAnyCall(t *testing.T) {
 	})
 }
 
+// overlapWrites does what a holder does whose last save follows one that it gave up.
+func overlapWrites(t *testing.T, b *broker.Broker) {
+	leases, err := b.OpenLeases(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	lease, err := leases.Take(t.Context(), "test")
+	if err != nil {
+		t.Fatal(err)
+	}
+	progress := broker.NewProgress[int](lease, "counts")
+	var saving sync.WaitGroup
+	for i := range 8 {
+		saving.Go(func() {
+			if err := progress.Save(t.Context(), "count", &i); err != nil {
+				t.Errorf("a save under a lease that nobody took gave %v", err)
+			}
+		})
+	}
+	saving.Wait()
+	if _, err := leases.Take(t.Context(), "test"); err != nil {
+		t.Fatal(err)
+	}
+	if err := progress.Save(t.Context(), "count", nil); !errors.Is(err, broker.ErrLeaseLost) {
+		t.Errorf("a save under a lease that was taken again gave %v", err)
+	}
+}
+
 func TestNATSClientsReachEachOtherAcrossNodes(t *testing.T) {
 	t.Parallel()
 	nodes := startCluster(t, 3)
@@ -194,12 +239,14 @@ func TestDutiesMoveWhenANodeLeavesAndReturns(t *testing.T) {
 	publish := func(node *routertest.Router) {
 		id := owner.Via(node).Publish("cargo", routertest.Event("unloading", "box"))[0].ID
 		published = append(published, id)
-		var pushed notification.Notification
-		push := nextNATS(t, pushes)
-		if err := json.Unmarshal(push.Data, &pushed); err != nil || push.Respond(nil) != nil || pushed.ID != id {
-			t.Fatalf("the push is %s, not %s", push.Data, id)
+		// A node that stalls or meets an election as it hands over may leave repeats.
+		for pushed := (notification.Notification{}); pushed.ID != id; {
+			push := nextNATS(t, pushes)
+			if err := json.Unmarshal(push.Data, &pushed); err != nil || push.Respond(nil) != nil || !slices.Contains(published, pushed.ID) {
+				t.Fatalf("the push is %s, not %s", push.Data, id)
+			}
 		}
-		if got := notificationIDs(sink.Await(len(published))); !slices.Equal(got, published) {
+		if got := awaitFirsts(t, sink, len(published)); !slices.Equal(got, published) {
 			t.Fatalf("the sink got %v of %v", got, published)
 		}
 	}

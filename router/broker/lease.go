@@ -61,11 +61,26 @@ func NewProgress[T any](lease *Lease, name string) Progress[T] {
 
 // Save stores a row, or deletes it if value is nil.
 func (p Progress[T]) Save(ctx context.Context, key string, value *T) error {
-	_, err := put(ctx, p.lease.bucket, rowKey(p.table, key), value, p.lease.fence)
-	if errors.Is(err, errStale) {
-		return ErrLeaseLost
+	ctx, cancel := context.WithTimeout(ctx, Timeout)
+	defer cancel()
+	bucket, fence := p.lease.bucket, p.lease.fence
+	for {
+		if _, err := put(ctx, bucket, rowKey(p.table, key), value, fence); !errors.Is(err, errStale) {
+			return err
+		}
+		// A cluster also refuses a write while another behind the same fence is
+		// on its way, as one that was given up may be.
+		revision, err := bucket.revision(ctx, fence.key)
+		if err != nil {
+			return err
+		}
+		if revision != fence.revision {
+			return ErrLeaseLost
+		}
+		if err := Pause(ctx, askAgain); err != nil {
+			return err
+		}
 	}
-	return err
 }
 
 // Load returns every row by its key.
