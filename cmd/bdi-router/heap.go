@@ -7,7 +7,7 @@ import (
 	"runtime/metrics"
 	"time"
 
-	"github.com/bdi-router/bdi-router/router/broker"
+	"github.com/bdi-router/bdi-router/router/await"
 )
 
 const (
@@ -25,7 +25,7 @@ const (
 // would bring on a collection anyway.
 func releaseWhenQuiet(ctx context.Context) {
 	var released, burst uint64
-	for before := readMetric(allocated); broker.Pause(ctx, quietTime) == nil; {
+	for before := readMetric(allocated); await.Pause(ctx, quietTime) == nil; {
 		now := readMetric(allocated)
 		if now-before < quietBytes && now-released > burst {
 			runtime.GC() // pooled buffers outlast one collection

@@ -26,6 +26,7 @@ import (
 	"github.com/bdi-router/bdi-router/authz"
 	"github.com/bdi-router/bdi-router/channels"
 	"github.com/bdi-router/bdi-router/epcis/notification"
+	"github.com/bdi-router/bdi-router/router/await"
 )
 
 const (
@@ -170,10 +171,7 @@ func (t *Trail) Run(ctx context.Context) {
 		if time.Since(quiet) > pause {
 			pause = firstTally
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-		}
+		_ = await.Pause(ctx, pause) // what is counted is written on the way out too
 		t.mu.Lock()
 		counts := t.counts
 		t.counts = map[refusal]int{}

@@ -11,6 +11,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/bdi-router/bdi-router/router/await"
 )
 
 // SmallestBatch is the number of messages from which one commit, with its seven
@@ -29,7 +31,7 @@ func (b *Broker) Commit(ctx context.Context, n int, fill func(i int, msg *nats.M
 			return last, err
 		}
 		// Only where nobody listened is it certain that nothing was stored.
-		if !errors.Is(err, nats.ErrNoResponders) || time.Since(began) > maxElection+answerWithin || Pause(ctx, askAgain) != nil {
+		if !errors.Is(err, nats.ErrNoResponders) || time.Since(began) > maxElection+answerWithin || await.Pause(ctx, askAgain) != nil {
 			return 0, ErrUnconfirmed
 		}
 	}

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+
+	"github.com/bdi-router/bdi-router/router/await"
 )
 
 // ErrLeaseLost reports a write by a holder whose lease has been taken over.
@@ -77,7 +79,7 @@ func (p Progress[T]) Save(ctx context.Context, key string, value *T) error {
 		if revision != fence.revision {
 			return ErrLeaseLost
 		}
-		if err := Pause(ctx, askAgain); err != nil {
+		if err := await.Pause(ctx, askAgain); err != nil {
 			return err
 		}
 	}

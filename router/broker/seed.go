@@ -12,6 +12,8 @@ import (
 	jsonv1 "github.com/go-json-experiment/json/v1"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/bdi-router/bdi-router/router/await"
 )
 
 // Seed copies into a new cluster the store of a router that ran alone in dir,
@@ -97,7 +99,7 @@ func (r restoring) send(data []byte) (string, error) {
 	// The node that restores names the subject over the system account's route,
 	// which can overtake its subscription on ours. Insist will not do: a chunk
 	// that was merely not answered may have been taken.
-	for errors.Is(err, nats.ErrNoResponders) && Pause(ctx, askAgain) == nil {
+	for errors.Is(err, nats.ErrNoResponders) && await.Pause(ctx, askAgain) == nil {
 		reply, err = r.broker.Conn.RequestWithContext(ctx, r.subject, data)
 	}
 	if err != nil || len(reply.Data) == 0 {
@@ -126,7 +128,7 @@ func (b *Broker) awaitCopies(ctx context.Context, dump Dump) error {
 		if len(replicas) == Replicas-1 && !slices.ContainsFunc(replicas, func(r *jetstream.PeerInfo) bool { return !r.Current || r.Lag > 0 }) {
 			return nil
 		}
-		if err := Pause(ctx, 100*time.Millisecond); err != nil {
+		if err := await.Pause(ctx, 100*time.Millisecond); err != nil {
 			return err
 		}
 	}

@@ -5,11 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
+
+	"github.com/bdi-router/bdi-router/router/await"
 )
 
 const (
@@ -38,9 +39,8 @@ type State struct {
 	// some whose rows were written again by whole.
 	position, whole uint64
 
-	mu       sync.Mutex
-	applied  uint64        // every change up to it is in memory, or a later one to its row
-	advanced chan struct{} // closed and replaced when applied grows
+	applied  atomic.Uint64 // every change up to it is in memory, or a later one to its row
+	advanced await.Signal
 }
 
 // Nodes is the cluster that shares a state.
@@ -59,7 +59,7 @@ func (b *Broker) OpenState(ctx context.Context) (*State, error) {
 	}
 	return &State{
 		broker: b, bucket: bucket, tables: map[string]func(string, []byte, uint64) error{},
-		stopped: make(chan struct{}), missed: make(chan struct{}, 1), advanced: make(chan struct{}),
+		stopped: make(chan struct{}), missed: make(chan struct{}, 1),
 	}, nil
 }
 
@@ -164,22 +164,17 @@ func (s *State) take(m Message) {
 }
 
 func (s *State) advance() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.position < s.whole {
-		return
+	if s.position >= s.whole {
+		s.applied.Store(s.position)
+		s.advanced.Raise()
 	}
-	s.applied = s.position
-	close(s.advanced)
-	s.advanced = make(chan struct{})
 }
 
 // Applied returns the revision up to which changes are in memory, and a channel
 // that is closed when that grows.
 func (s *State) Applied() (uint64, <-chan struct{}) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.applied, s.advanced
+	advanced := s.advanced.Next()
+	return s.applied.Load(), advanced
 }
 
 func (s *State) fail(err error) { s.broken.CompareAndSwap(nil, &err) }

@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/bdi-router/bdi-router/api/problem"
+	"github.com/bdi-router/bdi-router/router/await"
 )
 
 const (
@@ -50,19 +51,9 @@ func (b *Broker) Insist(ctx context.Context, request func(context.Context) error
 		if cancel(); !unanswered(err) {
 			return err
 		}
-		if Pause(ctx, askAgain) != nil {
+		if await.Pause(ctx, askAgain) != nil {
 			return fmt.Errorf("%w (%w)", ErrUnconfirmed, err)
 		}
-	}
-}
-
-// Pause waits for a while, or until ctx ends.
-func Pause(ctx context.Context, wait time.Duration) error {
-	select {
-	case <-time.After(wait):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
 	}
 }
 

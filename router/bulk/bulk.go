@@ -17,7 +17,7 @@ import (
 	"github.com/bdi-router/bdi-router/channels"
 	"github.com/bdi-router/bdi-router/router/approval"
 	"github.com/bdi-router/bdi-router/router/audit"
-	"github.com/bdi-router/bdi-router/router/broker"
+	"github.com/bdi-router/bdi-router/router/await"
 	"github.com/bdi-router/bdi-router/router/eventlog"
 	"github.com/bdi-router/bdi-router/router/export"
 	"github.com/bdi-router/bdi-router/router/operations"
@@ -125,6 +125,6 @@ func patiently(ctx context.Context, work func() error) error {
 		if err := work(); problem.KindOf(err) != problem.Unavailable {
 			return err
 		}
-		_ = broker.Pause(ctx, time.Second) // the work looks at ctx
+		_ = await.Pause(ctx, time.Second) // the work looks at ctx
 	}
 }

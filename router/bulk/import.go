@@ -15,6 +15,7 @@ import (
 	"github.com/bdi-router/bdi-router/api/wire"
 	"github.com/bdi-router/bdi-router/authz"
 	"github.com/bdi-router/bdi-router/epcis/notification"
+	"github.com/bdi-router/bdi-router/router/await"
 	"github.com/bdi-router/bdi-router/router/broker"
 	"github.com/bdi-router/bdi-router/router/eventlog"
 	"github.com/bdi-router/bdi-router/router/operations"
@@ -98,7 +99,7 @@ func (s *Service) runImport(ctx context.Context, t *importTask) error {
 			return cmp.Or(err, t.Log(ctx, "Stopped after %d of %d events, which stay published", t.Progress.Done, t.Progress.Total))
 		}
 		if t.Progress.Done < t.Progress.Total {
-			_ = broker.Pause(ctx, time.Duration(t.Progress.Done-done)*time.Second/time.Duration(s.config.ImportRate)-time.Since(began)) // the next chunk looks at ctx
+			_ = await.Pause(ctx, time.Duration(t.Progress.Done-done)*time.Second/time.Duration(s.config.ImportRate)-time.Since(began)) // the next chunk looks at ctx
 		}
 	}
 	return t.Log(ctx, "Stored %d events; %d had been published before", t.Progress.Done-t.Progress.Repeated, t.Progress.Repeated)

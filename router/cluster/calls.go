@@ -58,7 +58,7 @@ func Offer[In, Out any](d *Duty, name string, do func(context.Context, In) (Out,
 	}
 	return func(ctx context.Context, in In) (out Out, err error) {
 		for began := time.Now(); time.Since(began) < waitForHolder; {
-			news := d.node.news.wait()
+			news := d.node.news.Next()
 			if err := cmp.Or(ctx.Err(), d.node.Current()); err != nil {
 				return out, err
 			}

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/bdi-router/bdi-router/router/await"
 	"github.com/bdi-router/bdi-router/router/broker"
 )
 
@@ -129,13 +130,13 @@ func (d *Duty) wanted() string {
 func (d *Duty) attend(ctx context.Context) {
 	n, me := d.node, d.node.config.Name
 	for ctx.Err() == nil {
-		news, l := n.news.wait(), n.lease.Load()
+		news, l := n.news.Next(), n.lease.Load()
 		switch holder, wanted := d.holder(), d.wanted(); {
 		case !l.holds():
 		case holder == me && wanted == me:
 			if err := d.work(ctx, l); err != nil && l.holds() && d.mine() && !errors.Is(err, context.Canceled) {
 				n.config.Log.Error("a duty failed, and will be begun again", "duty", d.name, "error", err)
-				_ = broker.Pause(ctx, retryWork) // the loop looks at ctx
+				_ = await.Pause(ctx, retryWork) // the loop looks at ctx
 			}
 			continue
 		case holder == me && wanted != "":
@@ -177,7 +178,7 @@ func (d *Duty) work(ctx context.Context, l *lease) error {
 	}
 	s := &shift{Context: held}
 	d.shift.Store(s)
-	d.node.news.raise()
+	d.node.news.Raise()
 	d.node.config.Log.Debug("took a duty", "duty", d.name)
 	err = run(busy)
 	d.shift.Store(nil)
@@ -191,7 +192,7 @@ func (d *Duty) work(ctx context.Context, l *lease) error {
 // guard ends a shift: at once if another node has taken the duty, and gently if one should have it.
 func (d *Duty) guard(held context.Context, lose context.CancelCauseFunc, stop context.CancelFunc) {
 	for held.Err() == nil {
-		news := d.node.news.wait()
+		news := d.node.news.Next()
 		if !d.mine() {
 			lose(broker.ErrLeaseLost)
 		} else if d.wanted() != d.node.config.Name {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/bdi-router/bdi-router/router/await"
 	"github.com/bdi-router/bdi-router/router/broker"
 	"github.com/bdi-router/bdi-router/router/datadir"
 )
@@ -35,7 +36,7 @@ func TakeIdentity(ctx context.Context, b *broker.Broker, dir *datadir.Dir) error
 			}
 			return dir.Adopt(files)
 		}
-		if err := broker.Pause(ctx, lookEvery); err != nil {
+		if err := await.Pause(ctx, lookEvery); err != nil {
 			return err
 		}
 	}

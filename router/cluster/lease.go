@@ -81,7 +81,7 @@ func (n *Node) Join(ctx context.Context) (leave func(), err error) {
 	n.running.Go(func() { n.keepLease(life) })
 	n.running.Go(func() { n.tellProgress(life) })
 	for {
-		news := n.news.wait()
+		news := n.news.Next()
 		if n.Current() == nil {
 			return leave, nil
 		}
@@ -147,8 +147,8 @@ func (n *Node) extend(asked time.Time) {
 	l.lapse = time.AfterFunc(time.Until(until), func() {
 		n.config.Log.Warn("this node could not renew its lease; it delivers nothing and refuses calls until it can")
 		l.end(broker.ErrLeaseLost)
-		n.news.raise()
+		n.news.Raise()
 	})
 	n.lease.Store(l)
-	n.news.raise()
+	n.news.Raise()
 }

@@ -61,7 +61,7 @@ func (n *Node) sight(name string, _, m *member) {
 		n.sighted[name] = &sighting{member: *m, at: time.Now()}
 	}
 	n.mu.Unlock()
-	n.news.raise()
+	n.news.Raise()
 }
 
 // sighting returns the zero value for a node that is not known, which has so lapsed.
@@ -134,7 +134,7 @@ func (n *Node) hearProgress(news []byte) {
 		known.applied = binary.BigEndian.Uint64(news)
 	}
 	n.mu.Unlock()
-	n.progress.raise()
+	n.progress.Raise()
 }
 
 // Spread implements broker.Nodes. This node has the revision, and so has seen
@@ -143,7 +143,7 @@ func (n *Node) Spread(ctx context.Context, revision uint64) error {
 	for _, name := range n.names() {
 		lapses := n.sighting(name).lapses()
 		for name != n.config.Name {
-			progress := n.progress.wait()
+			progress := n.progress.Next()
 			if s := n.sighting(name); s.applied >= revision || s.Phase == gone || !time.Now().Before(lapses) {
 				break
 			}

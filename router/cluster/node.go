@@ -25,6 +25,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/bdi-router/bdi-router/api/wire"
+	"github.com/bdi-router/bdi-router/router/await"
 	"github.com/bdi-router/bdi-router/router/broker"
 )
 
@@ -64,8 +65,8 @@ type Node struct {
 
 	mu       sync.Mutex
 	sighted  map[string]*sighting // by name; this node too
-	news     signal               // of leases, phases and duties
-	progress signal               // of what other nodes have applied
+	news     await.Signal         // of leases, phases and duties
+	progress await.Signal         // of what other nodes have applied
 }
 
 // New returns a node. Call it before the state is loaded.
@@ -78,7 +79,7 @@ func New(config Config) *Node {
 	if config.Broker.Clustered() {
 		n.conn = config.Broker.Conn
 		n.rows.Observe(n.sight)
-		n.holdings.Observe(func(string, *holding, *holding) { n.news.raise() })
+		n.holdings.Observe(func(string, *holding, *holding) { n.news.Raise() })
 		config.State.ShareWith(n)
 	}
 	return n
@@ -158,7 +159,7 @@ const sendAwayAfter = 3 * time.Second
 // watch returns when ctx ends, or with the reason why this node must stop.
 func (n *Node) watch(ctx context.Context) error {
 	away := map[string]bool{}
-	for current := time.Now(); broker.Pause(ctx, beatEvery) == nil; {
+	for current := time.Now(); await.Pause(ctx, beatEvery) == nil; {
 		if time.Since(current) > broker.MarkerLife/2 {
 			return errCutOff
 		}
@@ -174,29 +175,4 @@ func (n *Node) watch(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-// signal wakes all who wait for it. The zero value is ready.
-type signal struct {
-	mu   sync.Mutex
-	next chan struct{}
-}
-
-// wait returns a channel that the next raise closes.
-func (s *signal) wait() <-chan struct{} {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.next == nil {
-		s.next = make(chan struct{})
-	}
-	return s.next
-}
-
-func (s *signal) raise() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.next != nil {
-		close(s.next)
-		s.next = nil
-	}
 }

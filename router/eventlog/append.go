@@ -9,6 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/bdi-router/bdi-router/api/problem"
+	"github.com/bdi-router/bdi-router/router/await"
 	"github.com/bdi-router/bdi-router/router/broker"
 	"github.com/bdi-router/bdi-router/subscriptions"
 )
@@ -124,7 +125,7 @@ func (p *Partition) store(ctx context.Context, group []*appending) {
 		// The stream may have entries that the index lacks, and they may be these.
 		last, failure := p.look(ctx)
 		if failure == nil && last == p.End() { // another commit is still on its way
-			failure = broker.Pause(ctx, time.Duration(tries)*newsLag)
+			failure = await.Pause(ctx, time.Duration(tries)*newsLag)
 		}
 		err = errors.Join(err, failure, p.catchUp(ctx, last))
 	}

@@ -130,7 +130,7 @@ func (l *Log) openPartition(ctx context.Context, number int) (*Partition, error)
 	}
 	p := &Partition{
 		Number: number, log: l, subject: subject, retention: retention, budget: budget, cache: cache{limit: cached},
-		arrived: make(chan struct{}, 1), stopped: make(chan struct{}), grown: make(chan struct{}),
+		arrived: make(chan struct{}, 1), stopped: make(chan struct{}),
 	}
 	p.damaged.Interval = time.Minute
 	if err := p.epochs.read(stream.CachedInfo().Config.Metadata); err != nil {

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/bdi-router/bdi-router/router/broker"
+	"github.com/bdi-router/bdi-router/router/await"
 	"github.com/bdi-router/bdi-router/router/cluster"
 	"github.com/bdi-router/bdi-router/subscriptions"
 )
@@ -36,15 +36,13 @@ type Partition struct {
 
 	first atomic.Uint64 // the oldest sequence that retention has left
 	end   atomic.Uint64 // the newest sequence that is synced and indexed
+	grown await.Signal
 
 	arrived chan struct{} // signals a waiting append
 	stopped chan struct{}
 
 	// writing is held to change the index: through a commit, or in following others'.
 	writing sync.Mutex
-
-	mu    sync.Mutex
-	grown chan struct{} // closed and replaced when end grows
 }
 
 // Start is the position before the oldest entry.
@@ -55,12 +53,10 @@ func (p *Partition) End() uint64 { return p.end.Load() }
 
 // Beyond returns a channel that is closed once there is an entry after a position.
 func (p *Partition) Beyond(position uint64) <-chan struct{} {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.End() > position {
-		return closed
+	if grown := p.grown.Next(); p.End() <= position {
+		return grown
 	}
-	return p.grown
+	return closed
 }
 
 var closed = func() chan struct{} {
@@ -74,11 +70,8 @@ var closed = func() chan struct{} {
 func (p *Partition) admit(entries []*subscriptions.Entry, end uint64) {
 	p.budget.charge(p.index.add(entries, p.segmentAge()), 1)
 	p.cache.add(entries)
-	p.mu.Lock()
-	defer p.mu.Unlock()
 	p.end.Store(end)
-	close(p.grown)
-	p.grown = make(chan struct{})
+	p.grown.Raise()
 }
 
 // segmentAge bounds how long after its expiry an entry still counts against
@@ -134,7 +127,7 @@ func (p *Partition) catchUp(ctx context.Context, last uint64) error {
 
 // keepUp does the upkeep until ctx ends.
 func (p *Partition) keepUp(ctx context.Context) {
-	for broker.Pause(ctx, min(max(p.segmentAge(), 100*time.Millisecond), 5*time.Second)) == nil {
+	for await.Pause(ctx, min(max(p.segmentAge(), 100*time.Millisecond), 5*time.Second)) == nil {
 		if p.cache.stale() {
 			p.cache.empty()
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/bdi-router/bdi-router/api/problem"
 	"github.com/bdi-router/bdi-router/api/wire"
+	"github.com/bdi-router/bdi-router/router/await"
 )
 
 // longestPoll stays under the idle time-outs of common proxies.
@@ -40,10 +41,7 @@ func (s *Service) follow(ctx context.Context, p *peer) {
 			s.config.Log.Warn("cannot hear from a peer", "peer", p.Name, "cause", err)
 		}
 		wait = backoff(wait)
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
-		}
+		_ = await.Pause(ctx, wait) // the loop looks at ctx
 	}
 }
 

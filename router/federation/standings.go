@@ -14,6 +14,7 @@ import (
 	"github.com/bdi-router/bdi-router/api/problem"
 	"github.com/bdi-router/bdi-router/api/wire"
 	"github.com/bdi-router/bdi-router/authz"
+	"github.com/bdi-router/bdi-router/router/await"
 	"github.com/bdi-router/bdi-router/subscriptions"
 )
 
@@ -60,10 +61,10 @@ type changes struct {
 	mu      sync.Mutex
 	dropped int      // changes before those in ids
 	ids     []string // of subscriptions
-	next    chan struct{}
+	added   await.Signal
 }
 
-func newChanges() *changes { return &changes{epoch: rand.Text(), next: make(chan struct{})} }
+func newChanges() *changes { return &changes{epoch: rand.Text()} }
 
 func (s *Service) noteChange(id string, before, after *subscriptions.Subscription) {
 	for _, p := range s.peers {
@@ -79,8 +80,7 @@ func (c *changes) add(id string) {
 	if c.ids = append(c.ids, id); len(c.ids) > keptChanges {
 		c.dropped, c.ids = c.dropped+1, c.ids[1:]
 	}
-	close(c.next)
-	c.next = make(chan struct{})
+	c.added.Raise()
 }
 
 func (c *changes) count() int {
@@ -97,7 +97,7 @@ func (c *changes) since(seen int) (ids []string, next <-chan struct{}, err error
 		return nil, nil, errStartOver
 	}
 	ids = c.ids[seen-c.dropped:]
-	return slices.Clone(ids[:min(len(ids), pageOfStandings)]), c.next, nil
+	return slices.Clone(ids[:min(len(ids), pageOfStandings)]), c.added.Next(), nil
 }
 
 // place writes how far a peer has come: the changes that it has seen, and while

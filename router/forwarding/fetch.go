@@ -13,6 +13,7 @@ import (
 
 	"github.com/bdi-router/bdi-router/api/problem"
 	"github.com/bdi-router/bdi-router/api/wire"
+	"github.com/bdi-router/bdi-router/router/await"
 )
 
 const (
@@ -98,18 +99,9 @@ func (f *fetcher) run(ctx context.Context) {
 		if f.wait = f.service.nextWait(last); f.wait == maxWait && last < maxWait {
 			f.service.tellFailing(ctx, f.rule, f.name, cause)
 		}
-		if sleep(ctx, f.wait) != nil {
+		if await.Pause(ctx, f.wait) != nil {
 			return
 		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
 	}
 }
 
@@ -126,7 +118,7 @@ func (f *fetcher) session(ctx context.Context) error {
 	}
 	// What an earlier connection left unacknowledged comes first only once it is overdue.
 	if info := consumer.CachedInfo(); info.NumAckPending > 0 {
-		if err := sleep(conn.life, min(info.Config.AckWait, maxAckWait)+time.Second); err != nil {
+		if err := await.Pause(conn.life, min(info.Config.AckWait, maxAckWait)+time.Second); err != nil {
 			return err
 		}
 	}

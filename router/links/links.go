@@ -14,6 +14,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/bdi-router/bdi-router/router/await"
 	"github.com/bdi-router/bdi-router/router/broker"
 )
 
@@ -111,11 +112,7 @@ func (l *Links) ensure(party string) (*link, error) {
 // Run closes the links of parties that have left, and all of them when ctx ends.
 func (l *Links) Run(ctx context.Context) {
 	for stopping := false; !stopping; {
-		select {
-		case <-time.After(linger):
-		case <-ctx.Done():
-			stopping = true
-		}
+		stopping = await.Pause(ctx, linger) != nil
 		l.sweep(stopping)
 	}
 }

@@ -11,7 +11,7 @@ import (
 
 	"github.com/bdi-router/bdi-router/api/problem"
 	"github.com/bdi-router/bdi-router/api/wire"
-	"github.com/bdi-router/bdi-router/router/broker"
+	"github.com/bdi-router/bdi-router/router/await"
 )
 
 // writeRetry is the wait after a start or an end could not be stored.
@@ -154,7 +154,7 @@ func (r *run) finish(ctx context.Context, failure error) {
 		return
 	}
 	if problem.KindOf(failure) == problem.Unavailable && s.kinds[r.began.Name].Resumes {
-		_ = broker.Pause(ctx, writeRetry<<r.began.Interruptions) // it is left either way
+		_ = await.Pause(ctx, writeRetry<<r.began.Interruptions) // it is left either way
 		return
 	}
 	for {
@@ -176,7 +176,7 @@ func (r *run) finish(ctx context.Context, failure error) {
 			return
 		}
 		s.config.Log.Error("the end of an operation could not be stored", "operation", r.began.ID, "error", err)
-		if broker.Pause(ctx, writeRetry) != nil {
+		if await.Pause(ctx, writeRetry) != nil {
 			return
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/bdi-router/bdi-router/api/wire"
-	"github.com/bdi-router/bdi-router/router/broker"
+	"github.com/bdi-router/bdi-router/router/await"
 )
 
 const (
@@ -32,7 +32,7 @@ func (s *Service) markUpload(ctx context.Context, o *operation) (stop func(), er
 	ctx, cancel := context.WithCancel(ctx)
 	var marking sync.WaitGroup
 	marking.Go(func() {
-		for broker.Pause(ctx, markEvery) == nil {
+		for await.Pause(ctx, markEvery) == nil {
 			_ = s.chunks.mark(ctx, mark, markLife) // an upload that is swept away fails at its next chunk
 		}
 	})

@@ -18,7 +18,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bdi-router/bdi-router/router"
-	"github.com/bdi-router/bdi-router/router/broker"
+	"github.com/bdi-router/bdi-router/router/await"
 )
 
 // Nodes returns the nodes of a cluster in this process, with three partitions
@@ -83,7 +83,7 @@ func (r *Router) Try(ctx context.Context) error {
 	r.Router, r.Config.Listen = started, started.Address.String()
 	// NATS leaks the streams that a node is still opening when it is stopped.
 	for r.Config.Clustered() && r.Broker.Health() != nil && err == nil {
-		err = broker.Pause(ctx, 10*time.Millisecond)
+		err = await.Pause(ctx, 10*time.Millisecond)
 	}
 	return err
 }

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/bdi-router/bdi-router/channels"
+	"github.com/bdi-router/bdi-router/router/await"
 	"github.com/bdi-router/bdi-router/router/eventlog"
 	"github.com/bdi-router/bdi-router/subscriptions"
 )
@@ -141,10 +142,7 @@ func (t *Tail) Run(ctx context.Context) {
 		}
 		if err != nil && ctx.Err() == nil {
 			t.log.Error("the tail cannot read the log", "partition", t.Partition.Number, "error", err)
-			select {
-			case <-time.After(time.Second):
-			case <-ctx.Done():
-			}
+			_ = await.Pause(ctx, time.Second) // the loop looks at ctx
 		}
 	}
 }

@@ -16,6 +16,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/bdi-router/bdi-router/router/await"
 )
 
 const (
@@ -90,9 +92,7 @@ func (m *Muster) await(ctx context.Context) error {
 			reminded = time.Now()
 			m.config.Log.Warn("waiting for the other nodes", "cause", verdict.wait)
 		}
-		select {
-		case <-time.After(callEvery):
-		case <-ctx.Done():
+		if await.Pause(ctx, callEvery) != nil {
 			return ctx.Err()
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/micro"
 
+	"github.com/bdi-router/bdi-router/router/await"
 	"github.com/bdi-router/bdi-router/router/delivery/sink"
 	"github.com/bdi-router/bdi-router/subscriptions"
 )
@@ -107,9 +108,7 @@ const lookEvery = 500 * time.Millisecond
 // heedLinks gives a push up when a node goes, which may have had its client.
 func (p *pusher) heedLinks(ctx context.Context, linked int, giveUp func()) {
 	for p.Linked() >= linked {
-		select {
-		case <-time.After(lookEvery):
-		case <-ctx.Done():
+		if await.Pause(ctx, lookEvery) != nil {
 			return
 		}
 	}

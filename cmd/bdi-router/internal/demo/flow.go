@@ -10,7 +10,7 @@ import (
 
 	"github.com/bdi-router/bdi-router/api/client"
 	"github.com/bdi-router/bdi-router/epcis"
-	"github.com/bdi-router/bdi-router/router/broker"
+	"github.com/bdi-router/bdi-router/router/await"
 )
 
 const (
@@ -78,7 +78,7 @@ func (p *port) announce(ctx context.Context) error {
 // flow publishes until ctx ends. A refusal does not stop it: whoever tries the
 // console may well close a channel, or suspend the terminal.
 func (p *port) flow(ctx context.Context) {
-	for broker.Pause(ctx, 300*time.Millisecond+rand.N(1500*time.Millisecond)) == nil {
+	for await.Pause(ctx, 300*time.Millisecond+rand.N(1500*time.Millisecond)) == nil {
 		if _ = p.publish(ctx, atlantis, "container", p.move(time.Now())); p.moves%12 == 0 {
 			_ = p.announce(ctx)
 		}
