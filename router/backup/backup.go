@@ -87,11 +87,14 @@ func (s *Service) write(ctx context.Context, t *task, out io.Writer) error {
 			return err
 		}
 	}
-	streams, messages, err := s.config.Broker.Streams(ctx, operations.FileStream)
+	streams, messages, err := s.config.Broker.Streams(ctx, append(s.config.Log.Journals(), operations.FileStream)...)
 	if err != nil {
 		return err
 	}
 	for _, name := range streams {
+		if err := s.config.Log.Settle(ctx); err != nil {
+			return err
+		}
 		file, err := w.create(streamsFolder + name)
 		if err != nil {
 			return err

@@ -42,6 +42,13 @@ func (b blocks) path(number int, extension string) string {
 	return filepath.Join(b.dir, "msgs", strconv.Itoa(number)+extension)
 }
 
+// purging reports whether a crash came while the blocks were being swapped for
+// an empty one. JetStream finishes that, or goes back.
+func (b blocks) purging() bool {
+	_, err := os.Stat(filepath.Join(b.dir, "__new_msgs__"))
+	return err == nil
+}
+
 // numbers lists the blocks, newest first.
 func (b blocks) numbers() (numbers []int, err error) {
 	entries, err := os.ReadDir(filepath.Join(b.dir, "msgs"))

@@ -125,6 +125,9 @@ var errShort = errors.New("the store is damaged, and has lost the end of a strea
 
 // inspectBlocks reads all blocks, or the newest. In the log, damage further back shows when it is read.
 func (b *Broker) inspectBlocks(stream blocks, last uint64, all bool) error {
+	if stream.purging() {
+		return nil
+	}
 	numbers, err := stream.numbers()
 	var highest uint64
 	for i, number := range numbers {

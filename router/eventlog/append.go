@@ -183,7 +183,12 @@ func (p *Partition) try(ctx context.Context, group []*appending, refusals []erro
 		e.Cursor = p.Cursor(e.Seq, nil)
 		stamp(frames[i], e)
 	}
-	if err := p.commit(ctx, end, frames); err != nil {
+	began := time.Now()
+	err := p.keep(ctx, end, frames)
+	if tell := p.log.config.Committed; tell != nil {
+		tell(p.Number, len(frames), time.Since(began), err)
+	}
+	if err != nil {
 		return err
 	}
 	p.tell(frames)

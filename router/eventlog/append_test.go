@@ -109,6 +109,10 @@ func TestACommitWhoseAnswerWasLostIsNotStoredTwice(t *testing.T) {
 	if err := f.commit(t.Context(), 0, frames); err != nil {
 		t.Fatal(err)
 	}
+	hungUp, cancel := context.WithCancel(t.Context())
+	if cancel(); f.keep(hungUp, 0, frames) == nil { // all that the writer has seen of it
+		t.Fatal("a commit was confirmed to a caller that had gone")
+	}
 	fresh := entries(1)[0]
 	if duplicate := f.append(again(unanswered[1]), fresh); !slices.Equal(duplicate, []bool{true, false}) {
 		t.Errorf("the repeats are %v", duplicate)

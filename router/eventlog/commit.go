@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"strconv"
-	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -13,11 +12,7 @@ import (
 // commit stores frames after the sequence end, all or none, and returns once
 // they are synced. If the stream does not end there, it stores nothing and
 // returns an error for which broker.IsStale holds.
-func (p *Partition) commit(ctx context.Context, end uint64, frames [][]byte) (err error) {
-	if tell := p.log.config.Committed; tell != nil {
-		began := time.Now()
-		defer func() { tell(p.Number, len(frames), time.Since(began), err) }()
-	}
+func (p *Partition) commit(ctx context.Context, end uint64, frames [][]byte) error {
 	last, err := p.log.config.Broker.Commit(ctx, len(frames), func(i int, msg *nats.Msg) {
 		if msg.Subject, msg.Data = p.subject, frames[i]; i == 0 {
 			msg.Header.Set(jetstream.ExpectedLastSeqHeader, strconv.FormatUint(end, 10))

@@ -31,6 +31,9 @@ func (p *Partition) Erase(ctx context.Context, entries []*subscriptions.Entry, o
 		return err
 	}
 	defer release()
+	if err := p.settleNow(ctx); err != nil {
+		return err
+	}
 	if err := p.noteErasure(ctx, entries); err != nil {
 		return err
 	}
@@ -97,6 +100,9 @@ func (l *Log) Cut(ctx context.Context, before time.Time) (removed uint64, err er
 }
 
 func (p *Partition) cut(ctx context.Context, position uint64) error {
+	if err := p.settleNow(ctx); err != nil {
+		return err
+	}
 	// Whole segments leave the index by themselves; the one that is cut through does not.
 	var part []*subscriptions.Entry
 	if _, err := p.Read(ctx, Query{After: p.index.boundary(position), Until: position}, func(e *subscriptions.Entry) bool {

@@ -2,6 +2,7 @@ package eventlog
 
 import (
 	"bytes"
+	"errors"
 	"os"
 	"slices"
 	"testing"
@@ -88,7 +89,7 @@ func TestAHoleThatNobodyErasedIsAGap(t *testing.T) {
 	all := f.spread(1, 5)
 	stream, err := f.config.Broker.Stream(t.Context(), streamName(f.Number))
 	if err == nil {
-		err = stream.DeleteMsg(t.Context(), 3)
+		err = errors.Join(f.settleNow(t.Context()), stream.DeleteMsg(t.Context(), 3))
 	}
 	if err != nil {
 		t.Fatal(err)

@@ -104,6 +104,9 @@ func Open(ctx context.Context, config Config) (*Log, error) {
 func (l *Log) Close() {
 	l.stop()
 	l.running.Wait()
+	if err := l.Settle(l.life); err != nil {
+		l.config.Log.Warn("the journal is left for the next start", "error", err)
+	}
 }
 
 func streamName(partition int) string { return "LOG_" + strconv.Itoa(partition) }
@@ -139,7 +142,11 @@ func (l *Log) openPartition(ctx context.Context, number int) (*Partition, error)
 	p.joinNodes(l.config.Node)
 	state := stream.CachedInfo().State
 	p.first.Store(max(state.FirstSeq, 1))
-	p.index, err = openIndex(filepath.Join(l.config.Dir, strconv.Itoa(number)), stream.CachedInfo().Created, p.Start(), state.LastSeq, l.config.Log)
+	last, err := p.openJournal(ctx, state.LastSeq)
+	if err != nil {
+		return nil, err
+	}
+	p.index, err = openIndex(filepath.Join(l.config.Dir, strconv.Itoa(number)), stream.CachedInfo().Created, p.Start(), last, l.config.Log)
 	if err != nil {
 		return nil, err
 	}

@@ -33,6 +33,8 @@ func stamp(frame []byte, e *subscriptions.Entry) {
 	binary.BigEndian.PutUint64(frame[8:], uint64(e.Stored.UnixMicro()))
 }
 
+func seqOf(frame []byte) uint64 { return binary.BigEndian.Uint64(frame) }
+
 func (p *Partition) readFrame(frame []byte) (*subscriptions.Entry, error) {
 	e, err := decodeFrame(frame)
 	if err == nil {
@@ -46,7 +48,7 @@ func decodeFrame(frame []byte) (*subscriptions.Entry, error) {
 		return nil, errors.New("a stored message is too short to be a record")
 	}
 	e := &subscriptions.Entry{
-		Seq:    binary.BigEndian.Uint64(frame),
+		Seq:    seqOf(frame),
 		Stored: time.UnixMicro(int64(binary.BigEndian.Uint64(frame[8:]))),
 		Size:   storedSize(frame),
 	}
@@ -55,4 +57,24 @@ func decodeFrame(frame []byte) (*subscriptions.Entry, error) {
 	}
 	e.FindKeys()
 	return e, nil
+}
+
+func bytesOf(frames [][]byte) (bytes int) {
+	for _, frame := range frames {
+		bytes += len(frame)
+	}
+	return bytes
+}
+
+// appendFrames packs frames, each after its length in four bytes.
+func appendFrames(packed []byte, frames ...[]byte) []byte {
+	for _, frame := range frames {
+		packed = append(binary.BigEndian.AppendUint32(packed, uint32(len(frame))), frame...)
+	}
+	return packed
+}
+
+func cutFrame(packed []byte) (frame, rest []byte) {
+	size := 4 + binary.BigEndian.Uint32(packed)
+	return packed[4:size:size], packed[size:]
 }

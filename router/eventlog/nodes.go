@@ -69,18 +69,6 @@ func (p *Partition) reach(ctx context.Context, end uint64) (uint64, error) {
 	return p.End(), nil
 }
 
-func appendFrames(packed []byte, frames ...[]byte) []byte {
-	for _, frame := range frames {
-		packed = append(binary.BigEndian.AppendUint32(packed, uint32(len(frame))), frame...)
-	}
-	return packed
-}
-
-func cutFrame(packed []byte) (frame, rest []byte) {
-	size := 4 + binary.BigEndian.Uint32(packed)
-	return packed[4:size:size], packed[size:]
-}
-
 // tell passes a commit on to the other nodes.
 func (p *Partition) tell(frames [][]byte) {
 	if p.log.config.Node.Alone() {
@@ -102,7 +90,7 @@ func (p *Partition) hear(packed []byte) {
 	ctx, cancel := p.log.config.Node.WhileCurrent(p.log.life)
 	defer cancel()
 	first, _ := cutFrame(packed)
-	err := p.catchUp(ctx, binary.BigEndian.Uint64(first)-1)
+	err := p.catchUp(ctx, seqOf(first)-1)
 	var entries []*subscriptions.Entry
 	for len(packed) > 0 && err == nil {
 		var (

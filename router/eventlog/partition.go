@@ -2,6 +2,7 @@ package eventlog
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -32,7 +33,8 @@ type Partition struct {
 	holes     holes
 	damaged   rate.Sometimes // lets that be logged
 	nodes
-	queue queue
+	queue   queue
+	journal journal
 
 	first atomic.Uint64 // the oldest sequence that retention has left
 	end   atomic.Uint64 // the newest sequence that is synced and indexed
@@ -81,7 +83,7 @@ func (p *Partition) segmentAge() time.Duration { return min(p.retention/16, time
 // upkeep looks at the disk last, as refresh charges for bytes that are on it already.
 func (p *Partition) upkeep(ctx context.Context) error {
 	defer p.budget.lookAtDisk()
-	return p.refresh(ctx)
+	return errors.Join(p.settleNow(ctx), p.refresh(ctx))
 }
 
 // refresh learns from the stream what has expired, and indexes what this node

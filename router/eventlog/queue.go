@@ -8,7 +8,6 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/bdi-router/bdi-router/api/problem"
-	"github.com/bdi-router/bdi-router/router/broker"
 )
 
 const (
@@ -131,8 +130,6 @@ func (q *queue) takeGroup() (group []*appending) {
 		kind, most, mostBytes = heavy, MaxGroup/8, maxGroupBytes/8
 	case len(q.turns[heavy]) > 0 && len(q.turns[light]) == 0:
 		kind = heavy
-	case q.last == light && !q.replicated && q.fewWait():
-		most = 1
 	}
 	q.last, q.takenAt = kind, time.Now()
 	appends := MaxGroup
@@ -167,19 +164,6 @@ func (q *queue) rest() bool {
 		q.mu.Lock()
 	}
 	return time.Now().Before(q.restUntil)
-}
-
-// fewWait reports whether a single record is next, among too few to be worth a batch.
-func (q *queue) fewWait() bool {
-	records := 0
-	for _, l := range q.turns[light] {
-		for _, a := range l.appends {
-			if records += len(a.entries); records >= broker.SmallestBatch {
-				return false
-			}
-		}
-	}
-	return records > 0 && len(q.turns[light][0].appends[0].entries) == 1
 }
 
 // take removes the append whose turn it is, and sends its party to the back.

@@ -151,6 +151,10 @@ func (p *Partition) fetch(ctx context.Context, from, to uint64) ([]*subscription
 	if len(entries) > 0 {
 		return entries, from + uint64(len(entries)) - 1, nil
 	}
+	to, err := p.settled(ctx, from, to)
+	if err != nil {
+		return nil, 0, err
+	}
 	entries, reached, err := p.load(ctx, from, to, func(own run) { p.reportDamage(ctx, own, from) })
 	p.cache.add(entries)
 	return entries, reached, err
