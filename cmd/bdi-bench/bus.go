@@ -24,7 +24,7 @@ func serviceBus(ctx context.Context, r *run) error {
 		}
 		var conns []*nats.Conn
 		for _, p := range []*party{g.owner, g.owner, g.consumer} {
-			conn, err := nats.Connect(g.server.NATS, nats.Token(p.token), nats.NoReconnect())
+			conn, err := g.overNATS(p)
 			if err != nil {
 				return err
 			}

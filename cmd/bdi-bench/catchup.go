@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	"github.com/bdi-router/bdi-router/api/wire"
@@ -78,17 +77,4 @@ func (g *rig) resumeAmongOthers(ctx context.Context, id string, behind *tally) (
 	g.recordTime("others' p99 meanwhile", arrived.percentile(99), atMost(20))
 	caught, err := behind.since(ctx, resumed)
 	return caught.rate, err
-}
-
-// peakRSS is the highest rss that is seen while main runs.
-func (p *process) peakRSS(ctx context.Context, main func(context.Context) error) (peak float64, err error) {
-	var mu sync.Mutex
-	err = during(ctx, 20, func(int) error {
-		rss, err := p.rss()
-		mu.Lock()
-		defer mu.Unlock()
-		peak = max(peak, rss)
-		return err
-	}, main)
-	return peak, err
 }

@@ -36,11 +36,9 @@ func (c churn) round(ctx context.Context, n int) error {
 // subscribed grants a subscription for as long as use runs. Each is for one
 // step of the business in six, so that they do not outweigh the steady load.
 func (c churn) subscribed(sink wire.Sink, use func(wire.Subscription) error) error {
-	sub, err := c.consumer.subscribe(wire.NewSubscription{Channel: topChannel, Sink: sink, Filters: []wire.Filter{{Exact: map[string]string{"label": bizSteps[0]}}}})
+	request := wire.NewSubscription{Channel: topChannel, Sink: sink, Filters: []wire.Filter{{Exact: map[string]string{"label": bizSteps[0]}}}}
+	sub, err := c.owner.approve(c.consumer, request, wire.Terms{})
 	if err != nil {
-		return err
-	}
-	if err := c.owner.act(sub.ID, "approve", wire.Terms{}); err != nil {
 		return err
 	}
 	if err := use(sub); err != nil {
@@ -56,7 +54,7 @@ func (c churn) poll(sub wire.Subscription) error {
 }
 
 func (c churn) listen(ctx context.Context, sub wire.Subscription) error {
-	conn, err := nats.Connect(c.server.NATS, nats.Token(c.consumer.token), nats.NoReconnect())
+	conn, err := c.overNATS(c.consumer)
 	if err != nil {
 		return err
 	}

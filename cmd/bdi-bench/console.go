@@ -166,9 +166,9 @@ func (g *rig) timePages(ctx context.Context, party string, pages []consolePage) 
 }
 
 func (g *rig) signIn(ctx context.Context, party string) (*http.Client, error) {
-	printed, err := command(ctx, g.Router, "console", party, "--operator", "--data", g.dir).Output()
+	printed, err := output(command(ctx, g.Router, "console", party, "--operator", "--data", g.dir))
 	if err != nil {
-		return nil, fmt.Errorf("bdi-router console: %w", err)
+		return nil, err
 	}
 	link, code, _ := strings.Cut(strings.TrimSpace(string(printed)), "#")
 	jar, _ := cookiejar.New(nil) // never fails

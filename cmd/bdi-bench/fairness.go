@@ -106,11 +106,8 @@ func (g *rig) grantDead(ctx context.Context, dead deadSinks, flooder *party) err
 		if n%2 == 1 {
 			owner, request.Owner = flooder, flooderID
 		}
-		sub, err := idler.subscribe(request)
-		if err != nil {
-			return err
-		}
-		return owner.act(sub.ID, "approve", wire.Terms{})
+		_, err := owner.approve(idler, request, wire.Terms{})
+		return err
 	})
 }
 

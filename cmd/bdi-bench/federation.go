@@ -16,33 +16,6 @@ func federation(ctx context.Context, r *run) error {
 	return r.againstStoring(ctx, "delivered through a peer", r.hopRate)
 }
 
-// againstStoring holds the rate of a hop against that of storing the same load.
-func (r *run) againstStoring(ctx context.Context, name string, measure func(context.Context, func(feed) load) (rates, error)) error {
-	for _, c := range []struct {
-		name   string
-		loadOf func(feed) load
-	}{
-		{"single events", func(f feed) load { return f.load(publishers, r.scaled(30_000)) }},
-		{"documents", r.documentLoad},
-	} {
-		var local float64
-		if err := r.storing(ctx, func(f feed) (err error) {
-			local, err = c.loadOf(f).stored(ctx)
-			return err
-		}); err != nil {
-			return err
-		}
-		hop, err := measure(ctx, c.loadOf)
-		if err != nil {
-			return err
-		}
-		r.record(c.name+", stored on one router", local, eventsPerSecond, nil)
-		r.record(c.name+", "+name, hop.delivery, deliveriesPerSecond, nil)
-		r.record(c.name+", share of the local rate", 100*hop.delivery/local, percent, atLeast(50))
-	}
-	return nil
-}
-
 // hopRate measures a load on the owner's router up to a webhook of the consumer's router.
 func (r *run) hopRate(ctx context.Context, loadOf func(feed) load) (measured rates, err error) {
 	// Each router must be told the other's address, so one is chosen beforehand.
@@ -77,7 +50,5 @@ func (r *run) hopRate(ctx context.Context, loadOf func(feed) load) (measured rat
 
 // withPeer returns this run with routers that trust the one at an address for a party.
 func (r *run) withPeer(address, party string) *run {
-	with := *r
-	with.RouterArgs += fmt.Sprintf(` --peer {"url":"http://%s","parties":[%q]}`, address, party)
-	return &with
+	return r.with("--peer", fmt.Sprintf(`{"url":"http://%s","parties":[%q]}`, address, party))
 }

@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -100,18 +98,4 @@ func (g *rig) recordIdleLoad(ctx context.Context, over time.Duration) error {
 		g.record("of a core, while idle", 100*float64(after-before)/float64(over), percent, atMost(1))
 	}
 	return err
-}
-
-// processorTime is what the process has used so far, in user and system mode.
-func (p *process) processorTime() (time.Duration, error) {
-	const tick = 10 * time.Millisecond // Linux's USER_HZ
-	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", p.cmd.Process.Pid))
-	if err != nil {
-		return 0, fmt.Errorf("read the router's processor time: %w", err)
-	}
-	// The fields that follow the program's name begin with the third; these are the 14th and 15th.
-	fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
-	var user, system time.Duration
-	_, err = fmt.Sscan(fields[11]+" "+fields[12], &user, &system)
-	return (user + system) * tick, err
 }

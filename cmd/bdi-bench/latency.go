@@ -8,8 +8,6 @@ import (
 const latencyMethod = `200 events a second for 10 s, each to 10 webhooks. The loop is open: no publish waits for another. ` +
 	`A latency runs from sending the publish to the sink having the notification.`
 
-const steadyRate = 200 // events a second
-
 func latency(ctx context.Context, r *run) error {
 	return r.onRouter(ctx, func(g *rig) error {
 		sinks, err := g.granted(ctx, fanOut, asItIs)
@@ -26,16 +24,4 @@ func latency(ctx context.Context, r *run) error {
 		r.recordTime("publish to sink, p99", arrived.percentile(99), atMost(2))
 		return nil
 	})
-}
-
-// steadily warms up, then publishes at steadyRate for as long as main runs.
-func (f feed) steadily(ctx context.Context, sinks *tally, main func(context.Context) error) (arrivals, error) {
-	if _, err := f.load(1, f.rig.upTo(steadyRate)).through(ctx, sinks); err != nil {
-		return arrivals{}, err
-	}
-	start := time.Now()
-	if err := during(ctx, steadyRate, f.publish, main); err != nil {
-		return arrivals{}, err
-	}
-	return sinks.since(ctx, start)
 }

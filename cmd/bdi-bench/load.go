@@ -149,6 +149,18 @@ func parallel(ctx context.Context, workers, count int, do func(n int) error) err
 	return group.Wait()
 }
 
+// steadily warms up, then publishes at steadyRate for as long as main runs.
+func (f feed) steadily(ctx context.Context, sinks *tally, main func(context.Context) error) (arrivals, error) {
+	if _, err := f.load(1, f.rig.upTo(steadyRate)).through(ctx, sinks); err != nil {
+		return arrivals{}, err
+	}
+	start := time.Now()
+	if err := during(ctx, steadyRate, f.publish, main); err != nil {
+		return arrivals{}, err
+	}
+	return sinks.since(ctx, start)
+}
+
 // during is an open loop: while main runs, do is started at once and then so
 // many times a second, whether or not earlier calls have returned.
 func during(ctx context.Context, perSecond int, do func(n int) error, main func(context.Context) error) error {

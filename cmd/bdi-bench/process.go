@@ -9,9 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -29,8 +27,8 @@ const (
 
 func buildRouter(ctx context.Context, dir string) (string, error) {
 	binary := filepath.Join(dir, "bdi-router")
-	if output, err := exec.CommandContext(ctx, "go", "build", "-o", binary, routerPackage).CombinedOutput(); err != nil {
-		return "", fmt.Errorf("build the router (run this in its checkout, or give --router): %w\n%s", err, output)
+	if printed, err := exec.CommandContext(ctx, "go", "build", "-o", binary, routerPackage).CombinedOutput(); err != nil {
+		return "", fmt.Errorf("build the router (run this in its checkout, or give --router): %w\n%s", err, printed)
 	}
 	return binary, nil
 }
@@ -40,6 +38,17 @@ func command(ctx context.Context, binary string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, binary, args...)
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "BDI_ROUTER_") })
 	return cmd
+}
+
+// output runs one of the router's commands, and returns what it prints.
+func output(cmd *exec.Cmd) ([]byte, error) {
+	var complaint strings.Builder
+	cmd.Stderr = &complaint
+	printed, err := cmd.Output()
+	if err != nil {
+		return nil, fmt.Errorf("bdi-router %s: %w: %s", cmd.Args[1], err, &complaint)
+	}
+	return printed, nil
 }
 
 // readyLine is what a server logs once it takes calls.
@@ -122,20 +131,4 @@ func (p *process) stop() error {
 	defer kill.Stop()
 	<-p.exited
 	return p.err
-}
-
-var residentSize = regexp.MustCompile(`VmRSS:\s*(\d+) kB`)
-
-// rss is the process's resident memory, in megabytes.
-func (p *process) rss() (float64, error) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.cmd.Process.Pid))
-	if err != nil {
-		return 0, fmt.Errorf("read the router's memory use: %w", err)
-	}
-	found := residentSize.FindSubmatch(status)
-	if found == nil {
-		return 0, errors.New("read the router's memory use: it has ended")
-	}
-	kibibytes, err := strconv.ParseFloat(string(found[1]), 64)
-	return kibibytes * 1024 / 1e6, err
 }

@@ -3,11 +3,11 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"slices"
 	"strings"
 
+	"github.com/nats-io/nats.go"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bdi-router/bdi-router/api/wire"
@@ -122,20 +122,19 @@ func (g *rig) stopServer() error {
 }
 
 func (g *rig) token(ctx context.Context, party string) (string, error) {
-	var complaint strings.Builder
-	cmd := command(ctx, g.Router, "token", party, "--data", g.dir)
-	cmd.Stderr = &complaint
-	token, err := cmd.Output()
-	if err != nil {
-		return "", fmt.Errorf("bdi-router token: %w: %s", err, &complaint)
-	}
-	return strings.TrimSpace(string(token)), nil
+	token, err := output(command(ctx, g.Router, "token", party, "--data", g.dir))
+	return strings.TrimSpace(string(token)), err
 }
 
 // newParty returns one beside the owner and the consumer.
 func (g *rig) newParty(ctx context.Context, id string) (*party, error) {
 	token, err := g.token(ctx, id)
 	return &party{http: g.owner.http, token: token}, err
+}
+
+// overNATS connects a party. Without reconnection, the connection ends with the router.
+func (g *rig) overNATS(p *party) (*nats.Conn, error) {
+	return nats.Connect(g.server.NATS, nats.Token(p.token), nats.NoReconnect())
 }
 
 // tally returns one for so many sinks, which find a notification's id after marker.

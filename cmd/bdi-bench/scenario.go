@@ -12,6 +12,8 @@ import (
 const (
 	publishers = 64
 	fanOut     = 10
+	batchSize  = 100
+	steadyRate = 200 // events a second
 
 	documentSize       = 1000
 	documentPublishers = 4

@@ -18,8 +18,6 @@ const (
 	slowSinkMethod = `64 publishers post 5,000 single events about distinct containers, for one webhook that takes 50 ms to answer.`
 )
 
-const batchSize = 100
-
 func batches(ctx context.Context, r *run) error {
 	batched, err := r.webhookRate(ctx, fanOut, func(_ int, request *wire.NewSubscription, _ *wire.Terms) { request.Sink.Batch = batchSize }, r.documentLoad)
 	if err != nil {
@@ -67,8 +65,7 @@ func (g *rig) listenOverNATS(sinks *tally, n int) error {
 	if err != nil {
 		return err
 	}
-	// Without reconnection, the client ends with the router.
-	conn, err := nats.Connect(g.server.NATS, nats.Token(g.consumer.token), nats.NoReconnect())
+	conn, err := g.overNATS(g.consumer)
 	if err != nil {
 		return err
 	}

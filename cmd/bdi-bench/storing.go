@@ -110,3 +110,30 @@ func (r *run) storing(ctx context.Context, measure func(feed) error) error {
 		return late.await(ctx)
 	})
 }
+
+// againstStoring holds the rate of a hop against that of storing the same load.
+func (r *run) againstStoring(ctx context.Context, name string, measure func(context.Context, func(feed) load) (rates, error)) error {
+	for _, c := range []struct {
+		name   string
+		loadOf func(feed) load
+	}{
+		{"single events", func(f feed) load { return f.load(publishers, r.scaled(30_000)) }},
+		{"documents", r.documentLoad},
+	} {
+		var local float64
+		if err := r.storing(ctx, func(f feed) (err error) {
+			local, err = c.loadOf(f).stored(ctx)
+			return err
+		}); err != nil {
+			return err
+		}
+		hop, err := measure(ctx, c.loadOf)
+		if err != nil {
+			return err
+		}
+		r.record(c.name+", stored on one router", local, eventsPerSecond, nil)
+		r.record(c.name+", "+name, hop.delivery, deliveriesPerSecond, nil)
+		r.record(c.name+", share of the local rate", 100*hop.delivery/local, percent, atLeast(50))
+	}
+	return nil
+}

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -21,12 +20,7 @@ import (
 	"github.com/bdi-router/bdi-router/api/wire"
 )
 
-const (
-	verifyEvery = 100
-
-	// subscribers is the number of subscriptions that are being set up at once.
-	subscribers = 16
-)
+const verifyEvery = 100
 
 // webhooks are sinks on one listener, each with its number as its path.
 type webhooks struct {
@@ -141,38 +135,4 @@ func (w *webhooks) expect(n int, secret string) error {
 	verifier, err := standardwebhooks.NewWebhook(secret)
 	w.verifiers[n].Store(verifier)
 	return err
-}
-
-// tailor changes the nth request, which is for all of topChannel, or its approval.
-type tailor func(n int, request *wire.NewSubscription, terms *wire.Terms)
-
-func asItIs(int, *wire.NewSubscription, *wire.Terms) {}
-
-// grant has the consumer ask for a subscription for each webhook, and the owner
-// approve it. It returns their ids.
-func (g *rig) grant(ctx context.Context, w *webhooks, change tailor) ([]string, error) {
-	ids := make([]string, len(w.inboxes))
-	return ids, parallel(ctx, subscribers, len(ids), func(n int) error {
-		request, terms := wire.NewSubscription{Channel: topChannel, Sink: w.sink(n)}, wire.Terms{}
-		change(n, &request, &terms)
-		sub, err := g.consumer.subscribe(request)
-		if err != nil {
-			return err
-		}
-		if err := w.expect(n, sub.Secret); err != nil {
-			return err
-		}
-		ids[n] = sub.ID
-		return g.owner.act(sub.ID, "approve", terms)
-	})
-}
-
-// granted starts prompt webhooks, and grants each a subscription.
-func (g *rig) granted(ctx context.Context, count int, change tailor) (*webhooks, error) {
-	w, err := g.webhooks(count, 0)
-	if err != nil {
-		return nil, err
-	}
-	_, err = g.grant(ctx, w, change)
-	return w, err
 }
