@@ -22,7 +22,7 @@ func TestEventsAreDistinctAndRealistic(t *testing.T) {
 	if seen[newEvents(2).id(0)] || !seen[newEvents(1).id(0)] {
 		t.Error("the ids do not follow from the seed")
 	}
-	if size := len(e.write(singleEvent, 1, 1, func(n int) int { return n })); size < 450 || size > 550 {
+	if size := len(e.write(singleEvent, 1, 1, ownContainer)); size < 450 || size > 550 {
 		t.Errorf("an event has %d bytes, want about 500", size)
 	}
 }

@@ -118,7 +118,7 @@ func (f flood) body(e *events) []byte {
 	if f.events == 1 {
 		of = singleEvent
 	}
-	plain := e.write(of, e.take(f.events), f.events, func(serial int) int { return serial })
+	plain := e.write(of, e.take(f.events), f.events, ownContainer)
 	pallets := (f.bytes - len(plain)) / f.events / len(fmt.Sprintf(pallet, 0))
 	var body []byte
 	for part := range bytes.SplitAfterSeq(plain, []byte(list)) {

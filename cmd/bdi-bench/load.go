@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"sync/atomic"
 	"time"
 
@@ -19,6 +18,7 @@ type feed struct {
 	owe  debt
 	form form
 	size int // events in a request
+	post func(channel, contentType string, body []byte) (wire.Published, error)
 
 	containerOf func(serial int) int
 	channelOf   func(container int) string // asked of a request's first event
@@ -27,11 +27,13 @@ type feed struct {
 // feed returns one of single events on topChannel, each about another container.
 func (g *rig) feed(owe debt) feed {
 	return feed{
-		rig: g, owe: owe, form: singleEvent, size: 1,
-		containerOf: func(serial int) int { return serial },
+		rig: g, owe: owe, form: singleEvent, size: 1, post: g.owner.publish,
+		containerOf: ownContainer,
 		channelOf:   func(int) string { return topChannel },
 	}
 }
+
+func ownContainer(serial int) int { return serial }
 
 func oweNothing(int, string, time.Time) {}
 
@@ -54,10 +56,10 @@ func (f feed) among(containers int) feed {
 // publishTimed makes one request, and returns how long its answer took.
 func (f feed) publishTimed() (time.Duration, error) {
 	first := f.rig.events.take(f.size)
-	body, path := f.rig.events.write(f.form, first, f.size, f.containerOf), channelPath(f.channelOf(f.containerOf(first)))+"/events"
-	var answer wire.Published
+	body, channel := f.rig.events.write(f.form, first, f.size, f.containerOf), f.channelOf(f.containerOf(first))
 	sent := time.Now()
-	if err := f.rig.owner.call(http.MethodPost, path, f.form.contentType, body, &answer); err != nil {
+	answer, err := f.post(channel, f.form.contentType, body)
+	if err != nil {
 		return 0, err
 	}
 	took := time.Since(sent)

@@ -19,24 +19,31 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-func TestFairnessAndSoakRunToTheirVerdicts(t *testing.T) {
+func TestScenariosRunToTheirVerdicts(t *testing.T) {
 	binary, err := buildRouter(t.Context(), t.TempDir())
 	if err != nil {
 		t.Fatal(err)
 	}
-	for name, scale := range map[string]float64{"fairness": 0.03, "soak": 0.002} {
-		chosen, err := choose([]string{name})
-		if err != nil {
-			t.Fatal(err)
-		}
-		res, err := chosen[0].repeat(t.Context(), options{Runs: 1, Scale: scale, Router: binary, Dir: t.TempDir()}, io.Discard)
-		if err != nil {
-			t.Fatalf("%s: %v", name, err)
-		}
-		judged := slices.DeleteFunc(res.Figures, func(f *figure) bool { return f.Met == nil || f.Median <= 0 })
-		if len(judged) != 4 || res.Deliveries[routerName].Delivered == 0 {
-			t.Errorf("%s has %d verdicts, after %v", name, len(judged), res.Deliveries[routerName])
-		}
+	for _, c := range []struct {
+		name     string
+		scale    float64
+		verdicts int
+		delivers bool
+	}{{"fairness", 0.03, 4, true}, {"soak", 0.002, 4, true}, {"doors", 0.0005, 0, true}, {"commands", 0.0001, 9, false}} {
+		t.Run(c.name, func(t *testing.T) {
+			chosen, err := choose([]string{c.name})
+			if err != nil {
+				t.Fatal(err)
+			}
+			res, err := chosen[0].repeat(t.Context(), options{Runs: 1, Scale: c.scale, Router: binary, Dir: t.TempDir()}, io.Discard)
+			if err != nil {
+				t.Fatal(err)
+			}
+			judged := slices.DeleteFunc(res.Figures, func(f *figure) bool { return f.Met == nil || f.Median <= 0 })
+			if len(judged) != c.verdicts || c.delivers && res.Deliveries[routerName].Delivered == 0 {
+				t.Errorf("%d verdicts, after %v", len(judged), res.Deliveries[routerName])
+			}
+		})
 	}
 }
 

@@ -97,6 +97,11 @@ func (p *party) createChannel(name string, settings wire.Settings) error {
 	return p.post("/v1/channels", wire.NewChannel{Name: name, Settings: settings}, nil)
 }
 
+func (p *party) publish(channel, contentType string, body []byte) (answer wire.Published, err error) {
+	err = p.call(http.MethodPost, channelPath(channel)+"/events", contentType, body, &answer)
+	return answer, err
+}
+
 func (p *party) subscribe(request wire.NewSubscription) (sub wire.Subscription, err error) {
 	request.Owner = cmp.Or(request.Owner, ownerID)
 	err = p.post("/v1/subscriptions", request, &sub)

@@ -40,6 +40,8 @@ var scenarios = []scenario{
 	{"federation", federationMethod, federation},
 	{"cluster", clusterMethod, cluster},
 	{"bus", busMethod, serviceBus},
+	{"doors", doorsMethod, doors},
+	{"commands", commandsMethod, commands},
 	{"idle", idleMethod, idle},
 	{"jobs", jobsMethod, jobs},
 	{"console", consoleMethod, console},

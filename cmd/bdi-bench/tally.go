@@ -91,6 +91,15 @@ func (t *tally) receive(sink int, body []byte) {
 	t.arrived.Add(int64(len(in.got) - before))
 }
 
+// note is receive for one notification, whose id the sink has found itself.
+func (t *tally) note(sink int, id string) {
+	in := &t.inboxes[sink]
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.got = append(in.got, stamp{maphash.String(t.seed, id), time.Since(t.origin)})
+	t.arrived.Add(1)
+}
+
 // counts says what became of the deliveries that were owed.
 type counts struct {
 	Delivered     int `json:"delivered"`
