@@ -23,7 +23,7 @@ type PublishOptions struct {
 	Label, Link string
 
 	// Size is the length of a body such as a file. With it, one that is too
-	// large is refused before it is sent.
+	// large is refused before it is sent, and a small one takes a round trip less.
 	Size int64
 }
 

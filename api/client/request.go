@@ -16,6 +16,9 @@ import (
 	"github.com/bdi-router/bdi-router/api/problem"
 )
 
+// smallBody is the most that is sent without asking first, which costs a round trip.
+const smallBody = 16 << 10
+
 // request is a call that is yet to be made. Whatever goes wrong in building it
 // is kept until then.
 type request struct {
@@ -85,9 +88,11 @@ func (r *request) build(ctx context.Context, routerURL string) (*http.Request, e
 	built.URL.RawQuery = r.query.Encode()
 	maps.Copy(built.Header, r.header)
 	if r.body != nil && built.GetBody == nil {
-		// A stream stays its caller's to close, and is not sent only to be refused.
+		// A stream stays its caller's to close, and a large one is not sent only to be refused.
 		built.Body, built.ContentLength = io.NopCloser(r.body), r.size
-		built.Header.Set("Expect", "100-continue")
+		if r.size <= 0 || r.size > smallBody {
+			built.Header.Set("Expect", "100-continue")
+		}
 	}
 	return built, nil
 }
