@@ -27,13 +27,14 @@ func (c *Client) OperationLog(ctx context.Context, id string) iter.Seq2[wire.Log
 	return list[wire.LogEntry](ctx, c, route("GET "+operationsPath+"/log/{id}", id))
 }
 
-// The waits between two looks at an operation.
-const firstLook, laterLooks = 20 * time.Millisecond, time.Second
+// The waits between two looks at an operation. Each is a tenth longer than the
+// last, so that the end is seen about a tenth of the operation's time late at most.
+const firstLook, laterLooks = 10 * time.Millisecond, time.Second
 
 // AwaitOperation returns an operation once it has ended, in whichever way.
 // Watch, unless nil, is shown it at each look.
 func (c *Client) AwaitOperation(ctx context.Context, id string, watch func(wire.Operation)) (wire.Operation, error) {
-	for wait := firstLook; ; wait = min(wait*3/2, laterLooks) {
+	for wait := firstLook; ; wait = min(wait+wait/10, laterLooks) {
 		operation, err := c.Operation(ctx, id)
 		if err == nil && watch != nil {
 			watch(operation)
