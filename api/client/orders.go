@@ -54,9 +54,9 @@ func (c *Client) SignedLog(ctx context.Context, owner, name, subscription string
 
 // AuditTrail yields the caller's audit trail, as far as retention has left it.
 func (c *Client) AuditTrail(ctx context.Context, query wire.AuditQuery, reading wire.Reading) iter.Seq2[notification.Notification, error] {
-	return history(reading, func(reading wire.Reading) (Page, error) {
+	return notifications(pagesFrom(reading, func(reading wire.Reading) (Page, error) {
 		return call[Page](ctx, c, route("GET /v1/audit").withQuery(query).withQuery(reading))
-	})
+	}))
 }
 
 // ExportAudit writes a stretch of the caller's audit trail.

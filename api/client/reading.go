@@ -41,11 +41,16 @@ func (c *Client) TryFilters(ctx context.Context, id string, trial wire.Trial) (P
 
 // History yields notifications until it finds no more. See [ErrGap].
 func (c *Client) History(ctx context.Context, feed Feed, reading wire.Reading) iter.Seq2[notification.Notification, error] {
-	return history(reading, func(reading wire.Reading) (Page, error) { return c.Read(ctx, feed, reading) })
+	return notifications(c.HistoryPages(ctx, feed, reading))
 }
 
-func history(first wire.Reading, read func(wire.Reading) (Page, error)) iter.Seq2[notification.Notification, error] {
-	return notifications(func(yield func(Page, error) bool) {
+// HistoryPages is History by the page. The last page is empty.
+func (c *Client) HistoryPages(ctx context.Context, feed Feed, reading wire.Reading) iter.Seq2[Page, error] {
+	return pagesFrom(reading, func(reading wire.Reading) (Page, error) { return c.Read(ctx, feed, reading) })
+}
+
+func pagesFrom(first wire.Reading, read func(wire.Reading) (Page, error)) iter.Seq2[Page, error] {
+	return func(yield func(Page, error) bool) {
 		for reading := first; ; {
 			page, err := read(reading)
 			if !yield(page, err) || isEmpty(page) {
@@ -53,7 +58,7 @@ func history(first wire.Reading, read func(wire.Reading) (Page, error)) iter.Seq
 			}
 			reading.After = page.Next
 		}
-	})
+	}
 }
 
 func isEmpty(page Page) bool { return len(page.Items) == 0 && !page.Gap }

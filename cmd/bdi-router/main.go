@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
 	"strings"
 	"syscall"
 
@@ -53,6 +54,7 @@ type commands struct {
 func (*commands) BeforeResolve(parsed *kong.Context) error { return settings.ApplyFile(parsed) }
 
 func main() {
+	defer runtime.KeepAlive(make([]byte, heapFloor))
 	settings.DropEmptyVariables()
 	parser := kong.Must(&commands{},
 		kong.Name("bdi-router"), kong.Description("An event router for logistics."),

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"log/slog"
 	"os"
-	"runtime"
 
 	"github.com/bdi-router/bdi-router/cmd/bdi-router/internal/settings"
 	"github.com/bdi-router/bdi-router/router"
@@ -23,7 +22,6 @@ type serveCommand struct {
 func (c *serveCommand) Run(ctx context.Context) error {
 	ctx, stop := untilSignal(ctx)
 	defer stop()
-	defer runtime.KeepAlive(make([]byte, heapFloor))
 	log := slog.New(c.logHandler())
 	c.Router.Log, c.Router.Version = log, version()
 	r, err := router.Start(ctx, c.Router, slog.NewLogLogger(log.Handler(), slog.LevelInfo).Writer())

@@ -1,10 +1,10 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
+	"math"
 	"os"
 	"slices"
 	"strings"
@@ -45,35 +45,39 @@ func (c *tailCommand) Run(ctx context.Context, r *remote) error {
 }
 
 func (c *tailCommand) read(ctx context.Context, r *remote, feed client.Feed) error {
-	read := r.Tail
+	read := r.TailPages
 	if c.NoFollow {
-		read = r.History
+		read = r.HistoryPages
 	}
-	limit := uint(largePages.Limit)
-	reading := wire.Reading{After: c.After, Identifier: c.Identifier, Limit: int(min(cmp.Or(c.Count, limit), limit))}
-	var printed uint
-	for n, err := range read(ctx, feed, reading) {
-		if errors.Is(err, client.ErrGap) {
-			say("There is a gap here: %v.", err)
-			continue
-		} else if err != nil {
+	left := cmp.Or(c.Count, math.MaxUint)
+	reading := wire.Reading{After: c.After, Identifier: c.Identifier, Limit: int(min(left, uint(largePages.Limit)))}
+	for page, err := range read(ctx, feed, reading) {
+		if err != nil {
 			return err
 		}
-		if err := r.printNotification(&n); err != nil {
-			return err
+		if page.Gap {
+			say("There is a gap here: %v.", client.ErrGap)
 		}
-		if printed++; printed == c.Count {
-			break
+		wanted := page.Items[:min(left, uint(len(page.Items)))]
+		left -= uint(len(wanted))
+		if err := r.printNotifications(wanted); err != nil || left == 0 {
+			return err
 		}
 	}
 	return nil
 }
 
-func (r *remote) printNotification(n *notification.Notification) error {
-	if r.json {
-		return terminal.JSON(os.Stdout, n)
+// printNotifications makes one write of them all, which costs far less than one for each.
+func (r *remote) printNotifications(page []notification.Notification) error {
+	var lines bytes.Buffer
+	for i := range page {
+		if !r.json {
+			lines.WriteString(terminal.Line("  ", notificationRow(&page[i])...))
+		} else if err := terminal.JSON(&lines, &page[i]); err != nil {
+			return err
+		}
 	}
-	_, err := fmt.Print(terminal.Line("  ", notificationRow(n)...))
+	_, err := lines.WriteTo(os.Stdout)
 	return err
 }
 

@@ -23,9 +23,17 @@ func Clean(text string) string {
 }
 
 func escape(text string, spell func(rune) string) string {
+	plain := 0
+	for plain < len(text) && ' ' <= text[plain] && text[plain] <= '~' {
+		plain++
+	}
+	if plain == len(text) {
+		return text
+	}
 	var escaped strings.Builder
 	escaped.Grow(len(text))
-	for _, r := range text {
+	escaped.WriteString(text[:plain])
+	for _, r := range text[plain:] {
 		if unicode.IsGraphic(r) {
 			escaped.WriteRune(r)
 		} else {
