@@ -147,6 +147,28 @@ func TestAnImportHeedsWhatChangedWhileItWaited(t *testing.T) {
 	}
 }
 
+func TestAnImportStoresNoLinkThatNamesWhatIsNowWithheld(t *testing.T) {
+	t.Parallel()
+	r := routertest.Start(t)
+	shipper, event := r.Party("shipper"), routertest.Event("loading", boxX)
+	channel := shipper.Channel("order", `"linkTemplate":"https://source.example/boxes/{subject}"`)
+	made := shipper.Submit(channel+"/import"+inAnHour(r), event)
+	own := shipper.Submit(channel+"/import"+inAnHour(r), event, "Link", `<https://source.example/`+boxX+`>; rel="source"`)
+	plain := shipper.Submit(channel+"/import"+inAnHour(r), routertest.Event("shipping", boxX), "Link", `<https://source.example/17>; rel="source"`)
+
+	shipper.Call("PATCH "+channel, `{"disclosure":"link","linkTemplate":"https://source.example/{id}"}`).Must(http.StatusOK)
+	r.Clock.Move(2 * time.Hour)
+	for _, o := range []wire.Operation{made, own} {
+		if failed := shipper.Ends(o.ID, wire.OperationFailed); !strings.Contains(failed.Error, "channel order withholds") {
+			t.Errorf("the import failed with %q", failed.Error)
+		}
+	}
+	shipper.Ends(plain.ID, wire.OperationSucceeded)
+	if paths := filesHolding(t, r.Config.Data, boxX); paths != nil {
+		t.Errorf("what is now withheld is in %v", paths)
+	}
+}
+
 func TestAnImportResumesAfterKillsWithNothingTwice(t *testing.T) {
 	t.Parallel()
 	process := routertest.StartProcess(t, "--party-rate", "1000")

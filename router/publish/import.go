@@ -88,11 +88,7 @@ func (p *Publisher) Store(ctx context.Context, caller authz.Caller, owner, name 
 	if err := d.review(entries); err != nil {
 		return 0, err
 	}
-	partition, err := d.settle(ctx, entries)
-	if err != nil {
-		return 0, err
-	}
-	duplicate, err := p.config.Log.Partitions[partition].Append(ctx, entries, false)
+	duplicate, err := d.append(ctx, entries)
 	for _, there := range duplicate {
 		if there {
 			repeated++
@@ -102,24 +98,32 @@ func (p *Publisher) Store(ctx context.Context, caller authz.Caller, owner, name 
 }
 
 // review holds prepared records to what their channels now allow and disclose.
-func (d *draft) review(entries []*subscriptions.Entry) error {
-	var (
-		name    string
-		channel channels.Resolved
-	)
+func (d *draft) review(entries []*subscriptions.Entry) (err error) {
+	name, channel := d.Channel, d.top
 	for _, e := range entries {
 		if e.Channel != name {
-			name, channel = e.Channel, d.top
-			if name != d.Channel {
-				var err error
-				if channel, err = d.daughter(name); err != nil {
-					return problem.Conflict.New("%v", err)
-				}
+			if name, channel = e.Channel, d.top; name != d.Channel {
+				channel, err = d.daughter(name)
 			}
 		}
-		if e.Data = channel.Shape.Apply(e.Data); channel.Shape.Disclosure == notification.Link {
-			e.Label = ""
+		if err == nil && channel.Shape.Disclosure == notification.Link {
+			err = d.narrow(&e.Record, channel)
 		}
+		if err != nil {
+			return problem.Conflict.New("%v", err)
+		}
+		e.Data = channel.Shape.Apply(e.Data)
 	}
 	return nil
+}
+
+// narrow readies a record for a channel that may have come to disclose only links.
+func (d *draft) narrow(r *notification.Record, channel channels.Resolved) error {
+	if r.Label = ""; r.Origin != "" {
+		r.Origin = channels.WithholdOrigin(r.Origin, r.Data.What.Identifiers(), r.Data.Why.BizStep)
+	}
+	if r.LinkedBy == "" { // the link was made from nothing that can be withheld
+		return nil
+	}
+	return d.link(r, channel)
 }
