@@ -21,8 +21,8 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// Type is the typ header of a seal.
-const Type = "bdi-seal+jwt"
+// tokenType is the typ header of a seal.
+const tokenType = "bdi-seal+jwt"
 
 // The leaves under one seal weigh the cost of a signature against the length of each path.
 const (
@@ -88,7 +88,7 @@ func sealGroup(events [][]byte, claims Claims, sign Signer) ([]byte, error) {
 	}
 	root, paths := grow(hashes)
 	claims.Root = encoding.EncodeToString(root[:])
-	token, err := sign(Type, claims)
+	token, err := sign(tokenType, claims)
 	if err != nil {
 		return nil, err
 	}
@@ -166,8 +166,8 @@ func (c *Checker) trust(seal string) error {
 	if err != nil {
 		return fmt.Errorf("the seal's signature does not hold: %w", err)
 	}
-	if token.Header["typ"] != Type {
-		return errors.New("the seal's type (typ) is not " + Type)
+	if token.Header["typ"] != tokenType {
+		return errors.New("the seal's type (typ) is not " + tokenType)
 	}
 	c.token, c.claims = seal, claims
 	return nil
