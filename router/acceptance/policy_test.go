@@ -140,6 +140,39 @@ func TestAPolicyDoesNotUndoAnOwnersRefusal(t *testing.T) {
 	owner.Call("POST /v1/channels", `{"name":"bad","policy":[{"when":"true","decision":"approve","terms":{"disclosure":"all"}}]}`).Must(http.StatusBadRequest, "policy[0].terms")
 }
 
+func TestADeleteThatFailsPartWayKeepsTheOwnersRefusals(t *testing.T) {
+	t.Parallel()
+	r := routertest.Start(t)
+	owner, consumer := r.Party("owner"), r.Party("consumer")
+	const approveAll = `"policy":[{"when":"true","decision":"approve"}]`
+	path := owner.Channel("cargo", approveAll)
+	ask := func() wire.Subscription { return consumer.Subscribe(owner, "cargo", routertest.Pull) }
+	owner.Act(ask().ID, "revoke")
+
+	// Until the next start, the store takes changes to subscriptions and bars, and none to channels.
+	state, err := r.Broker.Stream(t.Context(), "KV_state")
+	if err != nil {
+		t.Fatal(err)
+	}
+	config := state.CachedInfo().Config
+	config.Subjects = []string{"$KV.state.subscription.*", "$KV.state.bar.*"}
+	if _, err := r.Broker.JetStream.UpdateStream(t.Context(), config); err != nil {
+		t.Fatal(err)
+	}
+	waiting := ask()
+	owner.Call("DELETE "+path, "").Must(http.StatusInternalServerError)
+	r.Restart()
+	if closed, again := consumer.Subscription(waiting.ID), ask(); closed.Status != wire.Closed || again.Status != wire.Pending {
+		t.Errorf("after the failure, the request that waited is %s, and a new one %s", closed.Status, again.Status)
+	}
+
+	owner.Call("DELETE "+path, "").Must(http.StatusNoContent)
+	owner.Channel("cargo", approveAll)
+	if again := ask(); again.Status != wire.Active {
+		t.Errorf("on a new channel with the name, a request is %s", again.Status)
+	}
+}
+
 func TestAPolicyDoesNotUndoAnOwnersLimits(t *testing.T) {
 	t.Parallel()
 	r := routertest.Start(t)

@@ -132,6 +132,29 @@ func TestLargeNotificationsCrossWhole(t *testing.T) {
 	}
 }
 
+func TestWhatIsTooLargeForThePeerHoldsTheRestBackAndThenIsADeadLetter(t *testing.T) {
+	p := newPair(t)
+	p.port.Restart(func(c *router.Config) { c.FirstRetry, c.RetryFor = 10*time.Millisecond, 3*time.Minute })
+	roomy := p.inland.Config.MaxRequest
+	p.inland.Restart(func(c *router.Config) { c.MaxRequest = 20 << 10 })
+	id := p.granted(routertest.Pull)
+	large := routertest.Event("loading", strings.Fields(strings.Repeat("urn:example:parcel ", 2000))...)
+	receipts := p.terminal.Publish("container", routertest.Document(routertest.Event("loading", "box"), large, routertest.Event("loading", "crate")))
+	routertest.Eventually(t, "the large one to be retried alone", func() bool {
+		d := p.terminal.Subscription(id).Delivery
+		return d.Lag == 2 && len(d.Failures) > 1 && d.Failures[0].Notification == receipts[1].ID
+	})
+	wantIDs(t, p.forwarder.Read(id, "").Items, receipts[0].ID)
+
+	p.pass(p.port.Config.RetryFor)
+	wantIDs(t, awaitRead(p.forwarder, id, 2), receipts[0].ID, receipts[2].ID)
+	p.terminal.Call("GET /v1/subscriptions/"+id+"/dead-letters", "").Must(http.StatusOK, receipts[1].ID)
+
+	p.inland.Restart(func(c *router.Config) { c.MaxRequest = roomy })
+	p.port.Party(p.forwarder.ID).Call("POST /v1/subscriptions/"+id+"/redrive", "{}").Must(http.StatusOK, `"redriven":1`)
+	wantIDs(t, awaitRead(p.forwarder, id, 3), receipts[0].ID, receipts[2].ID, receipts[1].ID)
+}
+
 func TestHistoryFollowsTheGrant(t *testing.T) {
 	p := newPair(t)
 	early := p.publish("box")
