@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -13,6 +14,8 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/micro"
 
 	"github.com/bdi-router/bdi-router/api/wire"
 	"github.com/bdi-router/bdi-router/epcis/notification"
@@ -36,13 +39,17 @@ func holders(node *routertest.Router) map[string]string {
 // awaitSharing waits until these nodes do all eight duties, and each its share.
 func awaitSharing(t *testing.T, nodes ...*routertest.Router) {
 	t.Helper()
+	uneven := 1
+	if len(nodes) < len(nodes[0].Config.Nodes) {
+		uneven = 2
+	}
 	routertest.Eventually(t, "the duties to be shared out", func() bool {
-		var held []int
-		sum := 0
-		for _, n := range nodes {
-			held, sum = append(held, n.API.Node.Held()), sum+n.API.Node.Held()
+		held, sum := make([]int, len(nodes)), 0
+		for i, n := range nodes {
+			held[i] = n.API.Node.Held()
+			sum += held[i]
 		}
-		return sum == 8 && slices.Max(held)-slices.Min(held) <= 2
+		return sum == 8 && slices.Max(held)-slices.Min(held) <= uneven
 	})
 }
 
@@ -60,18 +67,40 @@ func notificationIDs(all []notification.Notification) (ids []string) {
 	return ids
 }
 
-// awaitFirsts returns the ids that a sink has accepted, without repeats, once there are n.
-func awaitFirsts(t *testing.T, sink *routertest.Sink, n int) (ids []string) {
+// awaitFirsts returns what a sink has accepted, without repeats, once there are n.
+func awaitFirsts(t *testing.T, sink *routertest.Sink, n int) (firsts []notification.Notification) {
 	t.Helper()
 	routertest.Eventually(t, fmt.Sprint(n, " different notifications at the sink"), func() bool {
-		for _, id := range notificationIDs(sink.Accepted()) {
-			if !slices.Contains(ids, id) {
-				ids = append(ids, id)
+		for _, pushed := range sink.Accepted() {
+			if !slices.Contains(notificationIDs(firsts), pushed.ID) {
+				firsts = append(firsts, pushed)
 			}
 		}
-		return len(ids) >= n
+		return len(firsts) >= n
 	})
-	return ids
+	return firsts
+}
+
+// awaitPush acknowledges NATS pushes up to that of the last of some ids. A node
+// that stalls, or meets an election as it hands over, may repeat the others.
+func awaitPush(t *testing.T, pushes *nats.Subscription, ids []string) {
+	t.Helper()
+	for pushed, last := (notification.Notification{}), ids[len(ids)-1]; pushed.ID != last; {
+		push := nextNATS(t, pushes)
+		if err := json.Unmarshal(push.Data, &pushed); err != nil || push.Respond(nil) != nil || !slices.Contains(ids, pushed.ID) {
+			t.Fatalf("the push is %s, not %s", push.Data, last)
+		}
+	}
+}
+
+// insist is ask for a cluster: it repeats a request that gets a 503.
+func (p *busParty) insist(subject, body string, headers ...string) (reply busReply, attempts int) {
+	p.t.Helper()
+	routertest.Eventually(p.t, "an answer on "+subject, func() bool {
+		reply, attempts = p.ask(subject, body, headers...), attempts+1
+		return reply.Header.Get(micro.ErrorCodeHeader) != "503"
+	})
+	return reply, attempts
 }
 
 func TestAnyNodeAnswersAnyCall(t *testing.T) {
@@ -107,7 +136,7 @@ func TestAnyNodeAnswersAnyCall(t *testing.T) {
 		if again := owner.Publish("cargo.new", events[1])[0]; !again.Duplicate || again.ID != published[1] {
 			t.Errorf("a repeat through another node gave %+v", again)
 		}
-		pushed := sink.Await(9)
+		pushed := awaitFirsts(t, sink, 9)
 		if !slices.Equal(notificationIDs(pushed), published) {
 			t.Errorf("the sink got %v of %v", notificationIDs(pushed), published)
 		}
@@ -116,8 +145,9 @@ func TestAnyNodeAnswersAnyCall(t *testing.T) {
 		}
 		consumer.Via(third).Call("POST /v1/subscriptions/"+sub.ID+"/source-tokens", fmt.Sprintf(`{"cursor":%q}`, pushed[8].Cursor)).Must(http.StatusCreated)
 		consumer.Settled(sub.ID)
+		before := len(sink.Accepted())
 		consumer.Call("POST /v1/subscriptions/"+sub.ID+"/replay", fmt.Sprintf(`{"from":%q}`, pushed[7].Cursor)).Must(http.StatusAccepted)
-		sink.Await(10)
+		sink.Await(before + 1)
 		consumer.Call("POST /v1/subscriptions/"+sub.ID+"/redrive", `{"ids":["none"]}`).Must(http.StatusBadRequest, "dead letters")
 
 		owner.Act(sub.ID, "revoke")
@@ -142,13 +172,14 @@ func TestAnyNodeAnswersAnyCall(t *testing.T) {
 		}
 	})
 
-	each("purge", func(t *testing.T, owner, _ *routertest.Party, third *routertest.Router) {
+	each("purge", func(_ *testing.T, owner, _ *routertest.Party, third *routertest.Router) {
 		event := routertest.Event("unloading", "box")
 		owner.Publish("cargo", event)
 		owner.Via(third).Carry("/v1/channels/"+owner.ID+"/cargo/purge", `{"all":true}`)
-		if again := owner.Publish("cargo", event)[0]; again.Duplicate {
-			t.Error("an event that was purged is taken for a repeat")
-		}
+		history := "GET /v1/channels/" + owner.ID + "/cargo/notifications?after=earliest"
+		owner.Call(history, "").Must(http.StatusOK, `"items":[]`)
+		again := owner.Publish("cargo", event)[0]
+		owner.Call(history, "").Must(http.StatusOK, again.ID) // so it was not taken for a repeat
 	})
 
 	each("rule", func(t *testing.T, owner, _ *routertest.Party, third *routertest.Router) {
@@ -157,7 +188,8 @@ func TestAnyNodeAnswersAnyCall(t *testing.T) {
 		owner.Via(third).Publish("cargo", routertest.Event("unloading", "box"))
 		sink.Await(1)
 		routertest.Eventually(t, "the rule's count", func() bool {
-			return routertest.As[wire.Rule](owner.Call("GET /v1/rules/out", "").Must(http.StatusOK)).Destinations[0].Forwarded == 1
+			counted := routertest.As[wire.Rule](owner.Call("GET /v1/rules/out", "").Must(http.StatusOK)).Destinations[0].Forwarded
+			return counted > 0 && int(counted) <= len(sink.Accepted())
 		})
 	})
 }
@@ -168,24 +200,32 @@ func overlapWrites(t *testing.T, b *broker.Broker) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	lease, err := leases.Take(t.Context(), "test")
-	if err != nil {
-		t.Fatal(err)
+	take := func() (lease *broker.Lease) {
+		routertest.Eventually(t, "the lease", func() bool {
+			lease, err = leases.Take(t.Context(), "test")
+			return err == nil
+		})
+		return lease
 	}
-	progress := broker.NewProgress[int](lease, "counts")
+	progress := broker.NewProgress[int](take(), "counts")
+	save := func(value *int) error {
+		err := progress.Save(t.Context(), "count", value)
+		for began := time.Now(); errors.Is(err, broker.ErrUnconfirmed) && time.Since(began) < time.Minute; {
+			err = progress.Save(t.Context(), "count", value)
+		}
+		return err
+	}
 	var saving sync.WaitGroup
 	for i := range 8 {
 		saving.Go(func() {
-			if err := progress.Save(t.Context(), "count", &i); err != nil {
+			if err := save(&i); err != nil {
 				t.Errorf("a save under a lease that nobody took gave %v", err)
 			}
 		})
 	}
 	saving.Wait()
-	if _, err := leases.Take(t.Context(), "test"); err != nil {
-		t.Fatal(err)
-	}
-	if err := progress.Save(t.Context(), "count", nil); !errors.Is(err, broker.ErrLeaseLost) {
+	take()
+	if err := save(nil); !errors.Is(err, broker.ErrLeaseLost) {
 		t.Errorf("a save under a lease that was taken again gave %v", err)
 	}
 }
@@ -200,25 +240,27 @@ func TestNATSClientsReachEachOtherAcrossNodes(t *testing.T) {
 		owner.Channel("cargo")
 		sub := consumer.Granted(owner.Party, "cargo", `{"type":"nats"}`)
 		pushes := subscribeNATS(t, consumer.conn, sub.Sink.Subject)
+		// The event has nothing to tell a repeat by, so each attempt may store it once.
+		sent, stored := 0, []string(nil)
 		for range 3 {
-			receipt := natsReceipts(t, requestNATS(t, owner.conn, "bdi.publish.cargo", `{"what":{"epcs":["box"]}}`))[0]
-			push := nextNATS(t, pushes)
-			if err := push.Respond(nil); err != nil || !bytes.Contains(push.Data, []byte(receipt.ID)) {
-				t.Fatalf("the push is %s (%v)", push.Data, err)
+			reply, attempts := owner.insist("bdi.publish.cargo", `{"what":{"epcs":["box"]}}`)
+			sent, stored = sent+attempts, notificationIDs(consumer.Read(sub.ID, "").Items)
+			if id := natsReceipts(t, reply.Msg)[0].ID; len(stored) > sent || !slices.Contains(stored, id) {
+				t.Fatalf("%d publishes stored %v, and the last was answered with %s", sent, stored, id)
 			}
-		}
-		if stored := consumer.Read(sub.ID, "").Items; len(stored) != 3 {
-			t.Errorf("three publishes stored %d", len(stored))
+			awaitPush(t, pushes, stored)
 		}
 		if err := overheard.Unsubscribe(); err != nil {
 			t.Fatal(err)
 		}
 
 		callbacks := subscribeNATS(t, owner.conn, wire.JobSubject+".soon")
-		owner.ask(wire.JobSubject, jobJSON("now", `"CallbackPath":"soon"`, fmt.Sprintf(`"DueDateUTC":%q`, time.Now().Format(time.RFC3339))), "Label", "CreateJob").must("")
+		created, _ := owner.insist(wire.JobSubject, jobJSON("now", `"CallbackPath":"soon"`, fmt.Sprintf(`"DueDateUTC":%q`, time.Now().Format(time.RFC3339))), "Label", "CreateJob")
+		created.must("")
 		nextNATS(t, callbacks)
 
-		owner.ask("bdi.router.services.register", fmt.Sprintf(`{"name":"tracking","allowed":[%q],"operations":[{"name":"status"}]}`, consumer.ID)).must("")
+		registered, _ := owner.insist("bdi.router.services.register", fmt.Sprintf(`{"name":"tracking","allowed":[%q],"operations":[{"name":"status"}]}`, consumer.ID))
+		registered.must("")
 		owner.serveStatus("first")
 		routertest.Eventually(t, "the instance to be known on the caller's node", func() bool {
 			return strings.HasPrefix(string(consumer.ask(wire.CallQueue(owner.ID, "tracking", "status"), "{}").Data), "first "+consumer.ID)
@@ -232,21 +274,21 @@ func TestDutiesMoveWhenANodeLeavesAndReturns(t *testing.T) {
 	owner, consumer := nodes[0].Party("owner"), nodes[0].Party("consumer")
 	owner.Channel("cargo")
 	consumer.Granted(owner, "cargo", sink.JSON())
-	home, published := holders(nodes[0]), []string(nil)
+	var (
+		home      map[string]string
+		published []string
+	)
+	routertest.Eventually(t, "each duty to be at home", func() bool {
+		home = holders(nodes[0])
+		return fmt.Sprint(slices.Sorted(maps.Values(home))) == "[node0 node0 node0 node1 node1 node1 node2 node2]"
+	})
 	// This client subscribes before the others restart, and they must still learn of it.
 	listener := joinBus(t, nodes[0], "listener")
 	pushes := subscribeNATS(t, listener.conn, listener.Granted(owner, "cargo", `{"type":"nats"}`).Sink.Subject)
 	publish := func(node *routertest.Router) {
-		id := owner.Via(node).Publish("cargo", routertest.Event("unloading", "box"))[0].ID
-		published = append(published, id)
-		// A node that stalls or meets an election as it hands over may leave repeats.
-		for pushed := (notification.Notification{}); pushed.ID != id; {
-			push := nextNATS(t, pushes)
-			if err := json.Unmarshal(push.Data, &pushed); err != nil || push.Respond(nil) != nil || !slices.Contains(published, pushed.ID) {
-				t.Fatalf("the push is %s, not %s", push.Data, id)
-			}
-		}
-		if got := awaitFirsts(t, sink, len(published)); !slices.Equal(got, published) {
+		published = append(published, owner.Via(node).Publish("cargo", routertest.Event("unloading", "box"))[0].ID)
+		awaitPush(t, pushes, published)
+		if got := notificationIDs(awaitFirsts(t, sink, len(published))); !slices.Equal(got, published) {
 			t.Fatalf("the sink got %v of %v", got, published)
 		}
 	}
@@ -262,10 +304,9 @@ func TestDutiesMoveWhenANodeLeavesAndReturns(t *testing.T) {
 		awaitSharing(t, nodes...)
 		publish(n)
 	}
-	if now := holders(nodes[2]); fmt.Sprint(now) != fmt.Sprint(home) {
-		t.Errorf("the duties were at %v, and are now at %v", home, now)
-	}
+	routertest.Eventually(t, fmt.Sprint("the duties to be back at ", home), func() bool { return maps.Equal(holders(nodes[2]), home) })
 
+	owner.Patient = false
 	nodes[1].Shutdown()
 	nodes[2].Shutdown()
 	routertest.Eventually(t, "the last node to know that it is alone", func() bool { return owner.Call("GET /readyz", "").Status == http.StatusServiceUnavailable })
@@ -286,7 +327,7 @@ func TestNodesWithoutACopyServeToo(t *testing.T) {
 	for i, n := range nodes {
 		owner.Via(n).Publish("cargo", routertest.Event("unloading", fmt.Sprint("box", i)))
 	}
-	sink.Await(len(nodes))
+	awaitFirsts(t, sink, len(nodes))
 	for _, n := range nodes {
 		entries, err := n.Broker.Stream(t.Context(), "LOG_1")
 		if err != nil || len(n.Broker.Copies(entries)) != 3 {

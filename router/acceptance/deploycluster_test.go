@@ -5,7 +5,6 @@ package acceptance
 import (
 	"fmt"
 	"maps"
-	"net"
 	"net/http"
 	"os/exec"
 	"slices"
@@ -24,13 +23,8 @@ var deployedSecret = strings.Repeat("test", 16)
 // that they are one. The names are all that the hosts can resolve.
 func runNodes(t *testing.T, hosts []string, layOut func(host string, addresses map[string]string) (d *deployed, args []string)) {
 	addresses := map[string]string{}
-	var held []net.Listener
 	for _, host := range hosts {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			t.Fatal(err)
-		}
-		addresses[host+":6222"], held = listener.Addr().String(), append(held, listener)
+		addresses[host+":6222"] = routertest.FreeAddress(t)
 	}
 	var nodes []*deployed
 	var starts [][]string
@@ -41,16 +35,13 @@ func runNodes(t *testing.T, hosts []string, layOut func(host string, addresses m
 		name, _, _ := strings.Cut(host, ".")
 		nodes, starts = append(nodes, d), append(starts, append(slices.Clip(args), "--node="+name)) // for its host name
 	}
-	for _, listener := range held {
-		listener.Close()
-	}
 	ready, stop := make([]func() string, len(nodes)), make([]func(), len(nodes))
 	for i, d := range nodes {
 		ready[i], stop[i] = d.start(starts[i]...)
 	}
 	var parties []*routertest.Party
 	for i := range nodes {
-		parties = append(parties, &routertest.Party{T: t, ID: "terminal", URL: "http://" + ready[i]()})
+		parties = append(parties, &routertest.Party{T: t, ID: "terminal", URL: "http://" + ready[i](), Patient: true})
 	}
 	token, err := nodes[0].command("token", "terminal", "--data=/var/lib/bdi-router/data").Output()
 	nodes[0].check(err)

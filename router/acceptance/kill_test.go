@@ -178,13 +178,18 @@ func tearLog(t *testing.T, p *routertest.Process) {
 func killInCommit(t *testing.T, process *routertest.Process, document, moment string) (hit bool) {
 	terminal, before := process.Party("terminal"), logBytes(process, 1)
 	staged := func() bool { return len(streamFiles(process, 1, "batches/*/msgs/*.blk")) > 0 }
+	reached := func() string {
+		noted, _ := os.ReadFile(filepath.Join(process.Data, "reached", "LOG_1")) // absent before the first commit
+		return string(noted)
+	}
+	committed := reached()
 	var publishing sync.WaitGroup
 	publishing.Go(func() { _, _ = terminal.Try("POST /v1/channels/terminal/container/events", document) })
 	killWhen(t, process, func() bool { return moment == "staged" && staged() || logBytes(process, 1) > before+100_000 })
 	publishing.Wait()
 	killed := logBytes(process, 1)
 	switch {
-	case moment == "torn" && staged():
+	case moment == "torn" && staged() && reached() == committed: // to tear what was answered would be damage
 		tearLog(t, process)
 	case moment == "recovering":
 		process.Launch()

@@ -98,8 +98,11 @@ func TestStatusShowsLagLastSuccessAndFailures(t *testing.T) {
 		s.Restart()
 
 		for _, party := range []*routertest.Party{s.forwarder, s.terminal} {
-			p.until("the lag", func(d *wire.Delivery) bool { return d.Lag == 3 })
-			d := party.Subscription(p.sub.ID).Delivery
+			var d *wire.Delivery
+			routertest.Eventually(t, "the whole lag", func() bool {
+				d = party.Subscription(p.sub.ID).Delivery
+				return d.Lag == 3 && !d.LagIsPartial
+			})
 			if d.Retrying != 1 || d.LastSuccess.Before(began) || d.LastSuccess.After(moved) || d.OldestWaiting.Before(moved) {
 				t.Errorf("%s sees %+v", party.ID, d)
 			}

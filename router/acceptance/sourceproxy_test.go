@@ -6,7 +6,6 @@ import (
 	"encoding/pem"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -39,12 +38,7 @@ func newProxyScene(t *testing.T, name string) *proxyScene {
 		t.Skip(name, "is not installed")
 	}
 	t.Parallel()
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer free.Close()
-	p := &proxyScene{t: t, program: program, dir: t.TempDir(), address: free.Addr().String()}
+	p := &proxyScene{t: t, program: program, dir: t.TempDir(), address: routertest.FreeAddress(t)}
 	p.linkScene = newLinkScene(t, "https://"+p.address)
 	transport := &http.Transport{DisableKeepAlives: true}
 	p.front = httptest.NewTLSServer(&httputil.ReverseProxy{Transport: transport, Rewrite: func(r *httputil.ProxyRequest) {

@@ -4,6 +4,7 @@ package faults
 
 import (
 	"cmp"
+	"encoding/binary"
 	"os"
 	"slices"
 	"strings"
@@ -36,9 +37,23 @@ func harm(t *testing.T, node *routertest.Node, stream, how string, share float64
 			path, largest = block, content
 		}
 	}
-	if err := os.WriteFile(path, harms[how](largest, int(share*float64(len(largest)))), 0o600); err != nil {
+	if err := os.WriteFile(path, harms[how](largest, withinRecord(largest, int(share*float64(len(largest))))), 0o600); err != nil {
 		t.Fatal(err)
 	}
+}
+
+// withinRecord moves a place off the start of a record. A copy that ends there
+// cannot be told from one that is behind.
+func withinRecord(block []byte, at int) int {
+	const hasHeaders = 1 << 31
+	start := 0
+	for start < at && start+4 <= len(block) {
+		start += max(1, int(binary.LittleEndian.Uint32(block[start:])&^hasHeaders))
+	}
+	if start == at {
+		at++
+	}
+	return at
 }
 
 // reportsDamage looks for an error in the log, or for the cause of a refusal to start.

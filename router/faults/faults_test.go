@@ -79,6 +79,7 @@ func (r *run) isolate(node *routertest.Node) {
 	r.outlastLease()
 	routertest.Eventually(r.t, node.Name+" to know that it is alone", func() bool { return !node.Ready() })
 	alone := node.Party(owners[0])
+	alone.Patient = false
 	alone.Call("GET /v1/channels/"+alone.ID+"/cargo/notifications", "").Must(http.StatusServiceUnavailable)
 	r.cluster.Heal()
 }

@@ -19,13 +19,23 @@ func TestAnImportOutlivesTheNodeThatTookAndRanIt(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	operator := &routertest.Party{T: t, URL: cluster.Nodes[0].Door.URL, Token: strings.TrimSpace(string(token))}
+	operator := &routertest.Party{T: t, URL: cluster.Nodes[0].Door.URL, Token: strings.TrimSpace(string(token)), Patient: true}
 	channel := cluster.Nodes[0].Party("terminal").Channel(cargo)
 	holder := -1
 	routertest.Eventually(t, "each node to have its duties", func() bool {
 		nodes := routertest.As[wire.List[wire.Node]](operator.Call("GET /v1/nodes", "").Must(http.StatusOK)).Items
 		holder = slices.IndexFunc(nodes, func(n wire.Node) bool { return slices.Contains(n.Duties, "operations") })
-		return holder >= 0 && !slices.ContainsFunc(nodes, func(n wire.Node) bool { return len(n.Duties) == 0 })
+		held := 0
+		for _, n := range nodes {
+			held += len(n.Duties)
+		}
+		// They are dealt out in turn, and one that is not yet at home would move under the import.
+		for i, n := range nodes {
+			if len(n.Duties) != (held+2-i)/3 {
+				return false
+			}
+		}
+		return holder >= 0
 	})
 	lines := make([]string, events)
 	for i := range lines {

@@ -68,6 +68,16 @@ func (o office) rule(name string) wire.Rule {
 	return routertest.As[wire.Rule](o.Call("GET /v1/rules/"+name, "").Must(http.StatusOK))
 }
 
+// counted returns a rule's first destination, once there was time to count all of its lag.
+func (o office) counted(name string) (first wire.DestinationState) {
+	o.T.Helper()
+	routertest.Eventually(o.T, "the whole lag of rule "+name, func() bool {
+		first = o.rule(name).Destinations[0]
+		return !first.Delivery.LagIsPartial
+	})
+	return first
+}
+
 // settled waits until a rule has nothing left to forward, and returns it.
 func (o office) settled(name string) (rule wire.Rule) {
 	o.T.Helper()

@@ -1,10 +1,12 @@
 package forwarding_test
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -62,8 +64,19 @@ func TestAnothersNotificationsAreForwardedOnlyAsTheGrantShowsThem(t *testing.T) 
 	sink.Answer(routertest.Always(http.StatusServiceUnavailable))
 	owner.Publish("cargo", routertest.Event("departing", mine))
 	o.logged("copy", "waiting", "503")
+	// The sink holds a retry, so that none is on its way to it while the grant ends.
+	var retried atomic.Bool
+	ended, end := context.WithCancel(t.Context())
+	defer end()
+	sink.Answer(func(*routertest.Push, http.ResponseWriter) int {
+		retried.Store(true)
+		<-ended.Done()
+		return http.StatusServiceUnavailable
+	})
+	routertest.Eventually(t, "a retry", retried.Load)
 	owner.Act(id, "revoke")
 	sink.Answer(nil)
+	end()
 	if rule := o.settled("copy"); rule.SourceStates[0].Stopped != "the subscription is revoked" || slices.Contains(labelsOf(sink.Accepted()), "departing") {
 		t.Errorf("after the revocation: %+v, and the sink has %v", rule.SourceStates, labelsOf(sink.Accepted()))
 	}

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/netip"
 	"strings"
 	"testing"
 	"time"
@@ -42,7 +43,8 @@ func must[T any](v T, err error) T {
 }
 
 func newOutside(t *testing.T, change ...func(*server.Options)) *outside {
-	n := &outside{t: t, options: server.Options{Host: "127.0.0.1", Port: -1, JetStream: true, StoreDir: t.TempDir(), NoSigs: true}}
+	port := int(netip.MustParseAddrPort(routertest.FreeAddress(t)).Port())
+	n := &outside{t: t, options: server.Options{Host: "127.0.0.1", Port: port, JetStream: true, StoreDir: t.TempDir(), NoSigs: true}}
 	for _, apply := range change {
 		apply(&n.options)
 	}
@@ -56,7 +58,7 @@ func (n *outside) start() {
 	if n.server.Start(); !n.server.ReadyForConnections(time.Minute) {
 		n.t.Fatal("the NATS server did not start")
 	}
-	n.options.Port, n.url = n.server.Addr().(*net.TCPAddr).Port, n.server.ClientURL()
+	n.url = n.server.ClientURL()
 	n.conn = must(nats.Connect("", nats.InProcessServer(n.server), nats.UserInfo("admin", "hush"), nats.Timeout(time.Minute)))
 	n.stream = must(must(jetstream.New(n.conn)).CreateStream(n.t.Context(), jetstream.StreamConfig{Name: "CARGO", Subjects: []string{"cargo.>"}}))
 }
@@ -228,6 +230,9 @@ func TestEachConnectionToAServerPassesTheGuard(t *testing.T) {
 	n, o := newOutside(t), newOffice(t, "in")
 	o.create("out", `"in"`, to(n.destination("a")))
 	o.create("fetch", n.source(), ``)
+	n.publish("before") // so that both have connected, and the server has counted them
+	o.await("in", 1)
+	o.settled("out")
 	o.r.Shutdown()
 	before := must(n.server.Varz(nil)).TotalConnections
 	o.r.Restart(func(c *router.Config) { c.AllowSinks = nil })

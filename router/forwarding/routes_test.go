@@ -98,7 +98,7 @@ func TestADestinationThatIsAwayIsCaughtUpInOrderAndHoldsNoOtherBack(t *testing.T
 	o.r.Clock.Move(100 * time.Hour)
 	routertest.Eventually(t, "further attempts", func() bool { return len(sink.Attempts()) > before+1 })
 	o.r.Restart()
-	if erp := o.rule("copy").Destinations[0]; erp.Delivery.Lag != 50 || erp.Delivery.DeadLetters != 0 || erp.Secret != "" {
+	if erp := o.counted("copy"); erp.Delivery.Lag != 50 || erp.Delivery.DeadLetters != 0 || erp.Secret != "" {
 		t.Errorf("while it is away: %+v, %+v", erp, erp.Delivery)
 	}
 	sink.Answer(nil)
@@ -162,7 +162,7 @@ func TestPausingGoneAndDeleting(t *testing.T) {
 	o.send("in", "old")
 	o.create("copy", `"in"`, routes, `"paused":true`, `"start":"earliest"`)
 	o.send("in", "new")
-	if lag := o.rule("copy").Destinations[0].Delivery.Lag; lag != 2 || len(sink.Attempts()) > 0 {
+	if lag := o.counted("copy").Delivery.Lag; lag != 2 || len(sink.Attempts()) > 0 {
 		t.Fatalf("paused, it has a lag of %d after %d attempts", lag, len(sink.Attempts()))
 	}
 	sink.Answer(routertest.Always(http.StatusGone))

@@ -138,7 +138,7 @@ func (n *Node) Ready() bool {
 func (n *Node) Party(id string) *Party {
 	n.t.Helper()
 	party := n.Process.Party(id)
-	party.URL = n.Door.URL
+	party.URL, party.Patient = n.Door.URL, n.joining != nil
 	return party
 }
 

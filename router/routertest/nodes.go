@@ -91,12 +91,12 @@ func (r *Router) Try(ctx context.Context) error {
 // Via returns the party as it calls another node.
 func (p *Party) Via(node *Router) *Party {
 	other := *p
-	other.URL = node.address()
+	other.URL, other.Patient = node.address(), node.Config.Clustered()
 	return &other
 }
 
-// The system gives out no ports from this range by itself, so one stays free
-// until its server listens. Each test process begins somewhere else in it.
+// The system gives out no ports from this range by itself. Each test process
+// begins somewhere else in it.
 const firstPort, ports = 20_000, 12_000
 
 var (
@@ -104,18 +104,27 @@ var (
 	portsTried atomic.Int32
 )
 
-// FreeAddress returns one on loopback, for a server that must be known before it listens.
+// FreeAddress returns one on loopback that is the test's until it ends, for a
+// server that must be known before it listens, or that comes back after a stop.
+// Holding the UDP port with its number is what keeps other tests away.
 func FreeAddress(t testing.TB) string {
 	t.Helper()
-	for try := 0; ; try++ {
+	var (
+		config net.ListenConfig
+		err    error
+	)
+	for range 100 {
 		address := fmt.Sprint("127.0.0.1:", firstPort+(portOffset+portsTried.Add(1))%ports)
-		listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", address)
-		if err == nil {
+		var claim, listener io.Closer
+		if claim, err = config.ListenPacket(t.Context(), "udp", address); err != nil {
+			continue
+		}
+		t.Cleanup(func() { claim.Close() })
+		if listener, err = config.Listen(t.Context(), "tcp", address); err == nil {
 			listener.Close()
 			return address
 		}
-		if try == 100 {
-			t.Fatal(err)
-		}
 	}
+	t.Fatal(err)
+	return ""
 }

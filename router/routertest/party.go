@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -22,6 +23,10 @@ var httpClient = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64
 type Party struct {
 	T              testing.TB
 	ID, URL, Token string
+
+	// Patient has Call repeat what gets a 503 with Retry-After, as any call to a
+	// cluster may when the machine stalls. Try never repeats.
+	Patient bool
 }
 
 // Answer is what a call returned.
@@ -30,18 +35,25 @@ type Answer struct {
 	Header http.Header
 	Body   []byte
 
-	t    testing.TB
-	call string
+	t        testing.TB
+	call     string
+	repeated bool // after an attempt that may have taken effect
 }
 
 // Call makes a call, such as "POST /v1/channels". Headers come in pairs of name and value.
 func (p *Party) Call(route, body string, headers ...string) Answer {
 	p.T.Helper()
-	answer, err := p.Try(route, body, headers...)
-	if err != nil {
-		p.T.Fatalf("%s: %v", route, err)
+	for began, repeated := time.Now(), false; ; time.Sleep(100 * time.Millisecond) {
+		answer, err := p.Try(route, body, headers...)
+		if err != nil {
+			p.T.Fatalf("%s: %v", route, err)
+		}
+		answer.repeated = repeated
+		if !p.Patient || answer.Status != http.StatusServiceUnavailable || answer.Header.Get("Retry-After") == "" || time.Since(began) > patience {
+			return answer
+		}
+		repeated = repeated || bytes.Contains(answer.Body, []byte("may or may not"))
 	}
-	return answer
 }
 
 // Try is Call for a router that may be away, and for other goroutines than the test's.
@@ -72,9 +84,16 @@ func (p *Party) TryUntil(ctx context.Context, route, body string, headers ...str
 	return answer, err
 }
 
+// overtaken reports whether a call was refused because its earlier attempt had done the work.
+func (a Answer) overtaken() bool { return a.repeated && a.Status == http.StatusConflict }
+
 // Must fails the test unless the answer has this status, and holds each text.
+// A change that a patient party's earlier attempt has made counts as a success.
 func (a Answer) Must(status int, texts ...string) Answer {
 	a.t.Helper()
+	if a.overtaken() && status < http.StatusMultipleChoices {
+		return a
+	}
 	if a.Status != status {
 		a.t.Fatalf("%s: status %d, want %d: %.1000s", a.call, a.Status, status, a.Body)
 	}
@@ -128,7 +147,11 @@ func (p *Party) Subscribe(owner *Party, channel, sink string, more ...string) wi
 // Act posts JSON members to one of a subscription's actions, such as "approve".
 func (p *Party) Act(id, action string, body ...string) wire.Subscription {
 	p.T.Helper()
-	return As[wire.Subscription](p.Call("POST /v1/subscriptions/"+id+"/"+action, members(body...)).Must(http.StatusOK))
+	answer := p.Call("POST /v1/subscriptions/"+id+"/"+action, members(body...)).Must(http.StatusOK)
+	if answer.overtaken() {
+		return p.Subscription(id)
+	}
+	return As[wire.Subscription](answer)
 }
 
 // Granted is Subscribe and the owner's approval, on terms given as JSON members.

@@ -36,7 +36,7 @@ func Start(t testing.TB, change ...func(*router.Config)) *Router {
 func newRouter(t testing.TB) *Router {
 	r := &Router{t: t, Config: router.Defaults(), Clock: &duetest.Clock{}, log: &Output{}}
 	c := &r.Config
-	c.Data, c.Listen, c.NATSListen = t.TempDir(), "127.0.0.1:0", "127.0.0.1:0"
+	c.Data, c.Listen, c.NATSListen = t.TempDir(), FreeAddress(t), "127.0.0.1:0"
 	c.AllowSinks = []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}
 	c.Clock, c.Log = r.Clock, slog.New(slog.NewTextHandler(r.log, &slog.HandlerOptions{Level: slog.LevelDebug}))
 	t.Cleanup(func() {
@@ -93,7 +93,7 @@ func (r *Router) party(id string, operator bool) *Party {
 	if err != nil {
 		r.t.Fatal(err)
 	}
-	return &Party{T: r.t, ID: id, URL: r.address(), Token: token}
+	return &Party{T: r.t, ID: id, URL: r.address(), Token: token, Patient: r.Config.Clustered()}
 }
 
 // Output collects text, and may be read while it is written.
@@ -114,11 +114,13 @@ func (o *Output) String() string {
 	return o.buffer.String()
 }
 
-// Eventually waits until a condition holds, and fails the test if that takes
-// longer than any healthy run would.
+// patience is longer than any healthy run waits for anything.
+const patience = time.Minute
+
+// Eventually waits until a condition holds, and fails the test if it does not come to.
 func Eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(60 * time.Second); !holds(); time.Sleep(2 * time.Millisecond) {
+	for deadline := time.Now().Add(patience); !holds(); time.Sleep(2 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("still waiting for %s", what)
 		}

@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -28,7 +27,7 @@ type Stream struct {
 // Follow opens a stream, which is cut off if it lasts longer than any healthy test.
 func (p *Party) Follow(path, lastID string) *Stream {
 	p.T.Helper()
-	ctx, cancel := context.WithTimeout(p.T.Context(), 60*time.Second)
+	ctx, cancel := context.WithTimeout(p.T.Context(), patience)
 	p.T.Cleanup(cancel)
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, p.URL+path, nil)
 	if err != nil {
