@@ -20,6 +20,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"math/rand/v2"
 	"path/filepath"
 	"strconv"
@@ -126,6 +127,8 @@ func (l *Log) openPartition(ctx context.Context, number int) (*Partition, error)
 	stream, err := l.config.Broker.EnsureStream(ctx, jetstream.StreamConfig{
 		Name: streamName(number), Subjects: []string{subject},
 		MaxAge: retention, Discard: jetstream.DiscardNew,
+		// No limit, but it halves the blocks, of which JetStream loads a whole one for any message.
+		MaxMsgsPerSubject:  math.MaxInt64,
 		AllowAtomicPublish: true, AllowDirect: true, Metadata: metadata,
 	})
 	if err != nil {

@@ -120,7 +120,7 @@ type search struct {
 	// A page may match if it has a term from each group.
 	groups [][]posting
 
-	first, last uint64 // of the segment that pages is for
+	first, last uint64 // the segment that pages is for begins at first, and they are known up to last
 	pages       pages
 }
 
@@ -183,12 +183,12 @@ func (s *search) enter(seq uint64) {
 		return
 	}
 	segment := x.segments[i]
-	if s.first, s.last = segment.First, segment.Last; seq < s.first {
-		s.last = 0
+	if s.first, s.last = segment.First, 0; seq < s.first {
 		return
 	}
+	s.last = segment.searchable(seq)
 	for g, terms := range s.groups {
-		found := segment.find(terms, segment.page(seq))
+		found := segment.find(terms, segment.page(seq), segment.page(s.last))
 		for word := range found {
 			if g > 0 {
 				found[word] &= s.pages[word]

@@ -147,12 +147,25 @@ type pages [segmentPages / 64]uint64
 func (p *pages) add(page uint32)      { p[page/64] |= 1 << (page % 64) }
 func (p *pages) has(page uint32) bool { return p[page/64]&(1<<(page%64)) != 0 }
 
-// find returns the pages, from one on at least, that hold any of some sorted terms.
-func (s *segment) find(terms []posting, from uint32) (found pages) {
+// searchable is the last sequence that one find covers, which begins at another.
+// An open segment is scanned, so a read that stops early should not pay for all of it.
+func (s *segment) searchable(from uint64) uint64 {
+	const scanned = 16 // pages
+	if s.open() {
+		return min(s.Last, s.First+uint64(s.page(from)+scanned)*pageSize-1)
+	}
+	return s.Last
+}
+
+// find returns the pages, from one to another at least, that hold any of some sorted terms.
+func (s *segment) find(terms []posting, from, to uint32) (found pages) {
 	const mask = segmentPages - 1
 	if s.open() {
 		skip := sort.Search(len(s.Postings), func(i int) bool { return s.Postings[i]&mask >= from })
 		for _, p := range s.Postings[skip:] {
+			if p&mask > to {
+				break
+			}
 			if _, wanted := slices.BinarySearch(terms, p&^mask); wanted {
 				found.add(p & mask)
 			}

@@ -44,7 +44,7 @@ func (s *Service) DryRun(ctx context.Context, caller authz.Caller, name string, 
 		return len(list.Items) < wire.PageSize(in.Limit)
 	}
 	if in.Event != nil {
-		err = s.rehearse(caller, *from, in.Event, add)
+		err = s.rehearse(ctx, caller, *from, in.Event, add)
 	} else {
 		list.Next, err = s.history(ctx, caller.Party, *from, in.After, add)
 	}
@@ -67,7 +67,7 @@ func (r *rule) route(routes *filter.Routes, n *notification.Notification) wire.R
 }
 
 // rehearse visits the notifications that a body would make on a source.
-func (s *Service) rehearse(caller authz.Caller, from source, body []byte, visit func(*notification.Notification) bool) error {
+func (s *Service) rehearse(ctx context.Context, caller authz.Caller, from source, body []byte, visit func(*notification.Notification) bool) error {
 	if from.Subscription != "" {
 		return problem.In("event", "only the owner's channel can say what it makes of an event; leave it out to try the subscription's notifications")
 	}
@@ -75,7 +75,7 @@ func (s *Service) rehearse(caller authz.Caller, from source, body []byte, visit 
 	if err != nil {
 		return err
 	}
-	entries, err := s.config.Publisher.Rehearsal(caller, pub)
+	entries, err := s.config.Publisher.DryPublish(ctx, caller, pub)
 	for _, e := range entries {
 		if !visit(s.registry.Preview(e).Notification()) {
 			break

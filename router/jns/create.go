@@ -68,7 +68,7 @@ func (s *Service) succeed(ctx context.Context, old *job, namesakes []*job, wante
 	j := *cmp.Or(before, &job{Party: wanted.Party, Serial: rand.Text()[:16], CreatedAt: s.now()})
 	// A change over HTTP does not cut off the service that asked over NATS.
 	j.Rank, j.OverNATS = rank, j.OverNATS || wanted.OverNATS
-	if err := cmp.Or(j.setTerms(wanted.Terms, s.now()), s.checkChannel(&j), s.quotas.check(before, &j)); err != nil {
+	if err := cmp.Or(j.setTerms(wanted.Terms, s.now()), s.checkChannel(ctx, &j), s.quotas.check(before, &j)); err != nil {
 		return nil, err
 	}
 	return &j, s.callbacks.ensure(ctx, &j)

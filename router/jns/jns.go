@@ -30,7 +30,7 @@ import (
 
 // Publisher is the ordinary publish, for a party's jobs.
 type Publisher interface {
-	Rehearse(party string, pub publish.Publication) (*subscriptions.Entry, error)
+	DryFire(ctx context.Context, party string, pub publish.Publication) (*subscriptions.Entry, error)
 	Fire(ctx context.Context, party string, pub publish.Publication) (id string, err error)
 	Fired(ctx context.Context, party string, pub publish.Publication, from, until time.Time) (*subscriptions.Entry, error)
 }

@@ -2,6 +2,7 @@ package jns
 
 import (
 	"cmp"
+	"context"
 	"strings"
 	"time"
 
@@ -43,7 +44,7 @@ func (s *Service) publication(j *job, due time.Time, occasion string) publish.Pu
 }
 
 // checkChannel refuses a job that its channel would refuse if it fired now.
-func (s *Service) checkChannel(j *job) error {
+func (s *Service) checkChannel(ctx context.Context, j *job) error {
 	if j.Terms.Channel == "" {
 		return nil
 	}
@@ -51,7 +52,7 @@ func (s *Service) checkChannel(j *job) error {
 	if err := s.config.Registry.CheckName("Channel", pub.Channel); err != nil {
 		return err
 	}
-	_, err := s.config.Publisher.Rehearse(j.Party, pub)
+	_, err := s.config.Publisher.DryFire(ctx, j.Party, pub)
 	switch kind := problem.KindOf(err); {
 	case !refused(err):
 		return err

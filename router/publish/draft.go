@@ -2,6 +2,7 @@ package publish
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
 	"encoding/binary"
 	"errors"
@@ -38,8 +39,8 @@ type draft struct {
 }
 
 // read returns an entry for each event that is not skipped.
-func (d *draft) read() (entries []*subscriptions.Entry, err error) {
-	err = d.each(func(e *subscriptions.Entry) error {
+func (d *draft) read(ctx context.Context) (entries []*subscriptions.Entry, err error) {
+	err = d.each(ctx, func(e *subscriptions.Entry) error {
 		entries = append(entries, e)
 		return nil
 	})
@@ -47,7 +48,7 @@ func (d *draft) read() (entries []*subscriptions.Entry, err error) {
 }
 
 // each hands keep those entries one by one.
-func (d *draft) each(keep func(*subscriptions.Entry) error) error {
+func (d *draft) each(ctx context.Context, keep func(*subscriptions.Entry) error) error {
 	position := 0
 	for event, err := range d.Events(d.top.Shape.Disclosure == notification.Full || d.top.PlaceBy() != "") {
 		if position++; position%eventsAtAGo == 0 {
@@ -55,7 +56,7 @@ func (d *draft) each(keep func(*subscriptions.Entry) error) error {
 		}
 		var entry *subscriptions.Entry
 		if err == nil {
-			entry, err = d.entry(event, position)
+			entry, err = d.entry(ctx, event, position)
 		} else if _, ofOneEvent := errors.AsType[*intake.EventError](err); !ofOneEvent {
 			return err
 		}
@@ -74,8 +75,8 @@ func (d *draft) each(keep func(*subscriptions.Entry) error) error {
 }
 
 // entry returns what the event's channel keeps of it, or why it cannot take it.
-func (d *draft) entry(event *notification.Event, position int) (*subscriptions.Entry, error) {
-	if err := d.recall(event); err != nil {
+func (d *draft) entry(ctx context.Context, event *notification.Event, position int) (*subscriptions.Entry, error) {
+	if err := d.recall(ctx, event); err != nil {
 		return nil, err
 	}
 	e := &subscriptions.Entry{Record: notification.Record{

@@ -1,6 +1,7 @@
 package publish
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
@@ -24,13 +25,13 @@ type Forwarding struct {
 	Commit func(store func() error) error
 }
 
-// Rehearsal returns what Publish would store, or why it would refuse. It stores nothing.
-func (p *Publisher) Rehearsal(caller authz.Caller, pub Publication) ([]*subscriptions.Entry, error) {
+// DryPublish returns what Publish would store, or why it would refuse. It stores nothing.
+func (p *Publisher) DryPublish(ctx context.Context, caller authz.Caller, pub Publication) ([]*subscriptions.Entry, error) {
 	channel, err := p.permit(caller, pub.Owner, pub.Channel)
 	if err != nil {
 		return nil, err
 	}
-	return (&draft{Publisher: p, Publication: pub, caller: caller, top: channel, now: p.config.Now().UTC()}).read()
+	return (&draft{Publisher: p, Publication: pub, caller: caller, top: channel, now: p.config.Now().UTC()}).read(ctx)
 }
 
 // pass records where an event has been, and adds the record's channel to that.

@@ -41,7 +41,7 @@ func (p *Publisher) Prepare(ctx context.Context, caller authz.Caller, owner, nam
 		}))
 	}
 	d := &draft{Publisher: p, Publication: pub, caller: caller, top: channel, now: p.config.Now().UTC()}
-	if err := d.each(func(e *subscriptions.Entry) error { return keep(&e.Record) }); err != nil {
+	if err := d.each(ctx, func(e *subscriptions.Entry) error { return keep(&e.Record) }); err != nil {
 		return err
 	}
 	if err := p.May(caller, owner, name); err != nil {

@@ -25,13 +25,13 @@ func (p *Publisher) Fire(ctx context.Context, party string, pub Publication) (id
 	return published.Notifications[0].ID, nil
 }
 
-// Rehearse returns what Fire would store, or why it would refuse. It stores nothing.
-func (p *Publisher) Rehearse(party string, pub Publication) (*subscriptions.Entry, error) {
+// DryFire returns what Fire would store, or why it would refuse. It stores nothing.
+func (p *Publisher) DryFire(ctx context.Context, party string, pub Publication) (*subscriptions.Entry, error) {
 	d, err := p.jobDraft(party, pub)
 	if err != nil {
 		return nil, err
 	}
-	entries, err := d.read()
+	entries, err := d.read(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -41,7 +41,7 @@ func (p *Publisher) Rehearse(party string, pub Publication) (*subscriptions.Entr
 // Fired returns what Fire stored for a publication with a key between two
 // times, or nil. It sees past the duplicate window.
 func (p *Publisher) Fired(ctx context.Context, party string, pub Publication, from, until time.Time) (found *subscriptions.Entry, err error) {
-	wanted, err := p.Rehearse(party, pub)
+	wanted, err := p.DryFire(ctx, party, pub)
 	if err != nil {
 		return nil, err
 	}

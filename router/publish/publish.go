@@ -162,7 +162,7 @@ func (p *Publisher) permit(caller authz.Caller, owner, name string) (channels.Re
 
 func (p *Publisher) publish(ctx context.Context, d *draft) (wire.Published, error) {
 	d.Publisher, d.now = p, p.config.Now().UTC()
-	entries, err := d.read()
+	entries, err := d.read(ctx)
 	if err != nil || len(entries) == 0 {
 		return wire.Published{}, err
 	}

@@ -3,6 +3,7 @@ package publish
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"github.com/bdi-router/bdi-router/channels"
 	"github.com/bdi-router/bdi-router/epcis/notification"
@@ -13,7 +14,7 @@ import (
 // recall completes a retraction that names nothing but an event's id, as DCSA's
 // may, with what that event told. Otherwise it would pass by every grant and
 // filter that the event had matched.
-func (d *draft) recall(event *notification.Event) error {
+func (d *draft) recall(ctx context.Context, event *notification.Event) error {
 	data := &event.Data
 	if data.ErrorDeclaration == nil || data.What.Subject() != "" || !data.Retractable() {
 		return nil
@@ -21,7 +22,7 @@ func (d *draft) recall(event *notification.Event) error {
 	original := d.earlier[data.What.EventID]
 	if original == nil {
 		var err error
-		if original, err = d.findStored(data.What.EventID); original == nil {
+		if original, err = d.findStored(ctx, data.What.EventID); original == nil {
 			return err
 		}
 	}
@@ -49,13 +50,12 @@ func (d *draft) remember(r *notification.Record) {
 }
 
 // findStored returns the latest event with an id that this publisher addressed to this channel.
-func (d *draft) findStored(eventID string) (found *notification.Record, err error) {
+func (d *draft) findStored(ctx context.Context, eventID string) (found *notification.Record, err error) {
 	if d.top.Channel == nil {
 		return nil, nil
 	}
 	partition := d.config.Log.Partitions[d.top.Partition]
-	q := eventlog.Query{Until: eventlog.ToLatest, Owner: d.Owner, Channel: d.Channel, EventID: eventID}
-	_, err = partition.Read(context.Background(), q, func(e *subscriptions.Entry) bool {
+	visit := func(e *subscriptions.Entry) bool {
 		addressed := e.Channel
 		if e.NamedAfter != "" {
 			addressed = channels.Parent(e.Channel)
@@ -65,7 +65,11 @@ func (d *draft) findStored(eventID string) (found *notification.Record, err erro
 				found = &e.Record
 			}
 		}
-		return true
-	})
+		return found == nil
+	}
+	q := eventlog.Query{Owner: d.Owner, Channel: d.Channel, EventID: eventID}
+	for q.Until, err = partition.Latest(ctx); q.Until > 0 && found == nil && err == nil; {
+		q.Until, err = partition.ReadBack(ctx, q, time.Now().Add(time.Second), visit)
+	}
 	return found, err
 }
