@@ -32,19 +32,6 @@ func blocks(t *testing.T, page, language, beginning string) string {
 	return all.String()
 }
 
-func freeAddresses(t *testing.T, n int) (addresses []string) {
-	t.Helper()
-	for range n {
-		free, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			t.Fatal(err)
-		}
-		defer free.Close()
-		addresses = append(addresses, free.Addr().String())
-	}
-	return addresses
-}
-
 // paste runs a page's commands in an empty folder, on free ports in place of
 // the default ones, and returns their standard output.
 func paste(t *testing.T, script string, needs ...string) string {
@@ -54,8 +41,7 @@ func paste(t *testing.T, script string, needs ...string) string {
 			t.Skip("needs " + program)
 		}
 	}
-	free := freeAddresses(t, 2)
-	router, source := free[0], free[1]
+	router, source := routertest.FreeAddress(t), routertest.FreeAddress(t)
 	script = strings.NewReplacer("127.0.0.1:8080", router, "127.0.0.1:8081", source).Replace(script)
 	shell := exec.CommandContext(t.Context(), "bash", "-e", "-o", "pipefail", "-c", script+"wait")
 	shell.Dir, shell.SysProcAttr = t.TempDir(), &syscall.SysProcAttr{Setpgid: true}
