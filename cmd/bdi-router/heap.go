@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"os"
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
@@ -15,10 +16,26 @@ const (
 	// collector from running many times a second on a heap that is small.
 	heapFloor = 32 << 20
 
+	// Go lets a heap double between collections. Most of a large router's is
+	// state that stays, so it grows by heapRoom, or by minGrowth percent if that is more.
+	heapRoom  = 80 << 20
+	minGrowth = 30
+	paceEvery = 250 * time.Millisecond
+
 	// A router is quiet if it allocates less than quietBytes in quietTime.
 	quietBytes = 256 << 10
 	quietTime  = time.Second
 )
+
+// paceCollector keeps the heap's growth to that, unless GOGC says otherwise.
+func paceCollector(ctx context.Context) {
+	for growth := 100; os.Getenv("GOGC") == "" && await.Pause(ctx, paceEvery) == nil; {
+		if wanted := max(minGrowth, int(100*heapRoom/max(readMetric(live), heapRoom))); wanted != growth {
+			growth = wanted
+			debug.SetGCPercent(growth)
+		}
+	}
+}
 
 // releaseWhenQuiet gives the system back what the start or a burst of work has
 // left behind, for which Go by itself takes minutes. A burst is as much as

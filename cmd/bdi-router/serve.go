@@ -31,6 +31,7 @@ func (c *serveCommand) Run(ctx context.Context) error {
 		return err
 	}
 	log.Info("ready", "url", r.URL, "listen", r.Address.String(), "nats", r.Broker.URL(), "version", version())
+	go paceCollector(ctx)
 	go releaseWhenQuiet(ctx)
 	select {
 	case <-ctx.Done():

@@ -10,7 +10,7 @@ import (
 const (
 	// These bound a partition's cache, in stored bytes. Decoded and with its
 	// views, an entry takes about four times as much. The audit trail has few readers.
-	cacheBytes      = 8 << 20
+	cacheBytes      = 4 << 20
 	auditCacheBytes = 1 << 20
 
 	// cacheLife is how long a cache is kept to which nothing is added.

@@ -7,6 +7,7 @@
 package pulse
 
 import (
+	"hash/maphash"
 	"sync"
 	"time"
 
@@ -33,10 +34,17 @@ type Rates struct {
 
 type slot struct {
 	number int64
-	counts map[channel]int
+	counts map[channel]int32
 }
 
-type channel struct{ owner, name string }
+// channel is a hash, which takes less room than a name, and keeps no request in memory.
+type channel uint64
+
+var seed = maphash.MakeSeed()
+
+func channelOf(owner, name string) channel {
+	return channel(maphash.Comparable(seed, [2]string{owner, name}))
+}
 
 // Offer counts an entry, by the time at which it was stored.
 func (r *Rates) Offer(e *subscriptions.Entry) (more bool) {
@@ -51,10 +59,10 @@ func (r *Rates) Offer(e *subscriptions.Entry) (more bool) {
 		return true
 	}
 	if number > s.number {
-		*s = slot{number, map[channel]int{}}
+		*s = slot{number, map[channel]int32{}}
 	}
 	for name := range channels.Lineage(e.Channel) {
-		s.counts[channel{e.Owner, name}]++
+		s.counts[channelOf(e.Owner, name)]++
 	}
 	return true
 }
@@ -65,7 +73,7 @@ func (r *Rates) lastMinute(c channel) (count int) {
 	defer r.mu.Unlock()
 	for _, s := range r.slots {
 		if now-s.number < slots {
-			count += s.counts[c]
+			count += int(s.counts[c])
 		}
 	}
 	return count
@@ -75,7 +83,7 @@ func (r *Rates) lastMinute(c channel) (count int) {
 func (r *Rates) Branches(caller authz.Caller, q wire.TreeQuery) wire.List[wire.Branch] {
 	return wire.Page(q.Paging, func(yield func(string, wire.Branch) bool) {
 		for key, name := range r.Tree.Level(caller.Party, q.Under, q.First()) {
-			branch := wire.Branch{Name: name, LastMinute: r.lastMinute(channel{caller.Party, name})}
+			branch := wire.Branch{Name: name, LastMinute: r.lastMinute(channelOf(caller.Party, name))}
 			if resolved := r.Tree.Resolve(caller.Party, name); resolved.Channel != nil {
 				branch.Channel = new(resolved.Describe(true))
 			}
