@@ -6,6 +6,7 @@ import (
 	"crypto/cipher"
 	"crypto/hmac"
 	"crypto/sha256"
+	"crypto/subtle"
 	"encoding/base64"
 	"encoding/binary"
 	"hash"
@@ -52,6 +53,18 @@ func (c *cursors) iv(text []byte) []byte {
 	return mac.Sum(nil)[:aes.BlockSize]
 }
 
+// mask encrypts or decrypts in place. Every entry has a cursor of one block, for
+// which setting up a stream would be most of the work.
+func (c *cursors) mask(iv, text []byte) {
+	if len(text) > aes.BlockSize {
+		cipher.NewCTR(c.block, iv).XORKeyStream(text, text)
+		return
+	}
+	pad := make([]byte, aes.BlockSize)
+	c.block.Encrypt(pad, iv)
+	subtle.XORBytes(text, text, pad)
+}
+
 // Cursor returns the cursor for a position. It can carry a reader's own state.
 func (p *Partition) Cursor(position uint64, state []byte) string {
 	c := p.log.cursors
@@ -60,7 +73,7 @@ func (p *Partition) Cursor(position uint64, state []byte) string {
 	text = binary.BigEndian.AppendUint32(text, p.epochs.Current)
 	text = append(binary.BigEndian.AppendUint64(text, position), state...)
 	iv := c.iv(text)
-	cipher.NewCTR(c.block, iv).XORKeyStream(text, text)
+	c.mask(iv, text)
 	return cursorPrefix + base64.RawURLEncoding.EncodeToString(append(iv, text...))
 }
 
@@ -72,7 +85,7 @@ func (p *Partition) unseal(cursor string) (epoch uint32, position uint64, state 
 		return 0, 0, nil, false
 	}
 	iv, text := sealed[:aes.BlockSize], sealed[aes.BlockSize:]
-	cipher.NewCTR(c.block, iv).XORKeyStream(text, text)
+	c.mask(iv, text)
 	if !hmac.Equal(iv, c.iv(text)) || text[0] != cursorVersion || int(binary.BigEndian.Uint16(text[1:])) != p.Number {
 		return 0, 0, nil, false
 	}
