@@ -114,9 +114,9 @@ func (site Site) Preview(e *Entry) *View { return e.sharedView(site.URL, everyth
 func (v *View) Event(party string) *notification.Event {
 	e, n := v.entry, v.Notification()
 	passage := n.Passage()
-	passage.LinkedBy, passage.TraceParent = e.LinkedBy, n.TraceParent
+	passage.LinkedBy = e.LinkedBy
 	passage.OwnLink = e.Relayed == nil && !e.Borrowed && e.Publisher == party && (e.LinkedBy == notification.FromPublisher || e.Owner == party)
-	return &notification.Event{Data: n.Data, Label: n.Label, Time: n.Time, Passage: passage}
+	return &notification.Event{Data: n.Data, Label: n.Label, Time: n.Time, TraceParent: n.TraceParent, Passage: passage}
 }
 
 // Stored is when the notification was published.

@@ -66,6 +66,20 @@ func (s *Scope) Plan(subscription string, edit Edit) (*ScopeChange, error) {
 	return c, nil
 }
 
+// CopyOf returns the next change, which makes this scope cover just what another does.
+func (s *Scope) CopyOf(subscription string, other *Scope) *ScopeChange {
+	c := &ScopeChange{Subscription: subscription, Version: s.Version() + 1, Whole: true}
+	other.mu.RLock()
+	defer other.mu.RUnlock()
+	for _, windows := range other.windows.all() {
+		for _, w := range windows {
+			w.Version = c.Version
+			c.Windows = append(c.Windows, w)
+		}
+	}
+	return c
+}
+
 // fits reports whether the scope stays within its limits after a change.
 func (s *Scope) fits(changed map[string][]Window, gone map[string]bool) bool {
 	size, bytes := s.windows.count-len(gone), s.bytes

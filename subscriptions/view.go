@@ -37,6 +37,15 @@ func Unrestricted(n *notification.Notification) (*View, error) {
 // ID is the notification's id.
 func (v *View) ID() string { return v.entry.ID }
 
+// TraceParent is the notification's, or "". It is safe in a header, even if
+// another router wrote it.
+func (v *View) TraceParent() string {
+	if v.entry.Relayed != nil {
+		return notification.TraceParent(v.entry.Relayed.Notification.TraceParent)
+	}
+	return notification.TraceParent(v.entry.TraceParent)
+}
+
 // Named is a hash of the identifiers that the view shows. When a grant gains a
 // container, the same notification is news again, and this tells the two apart.
 func (v *View) Named() uint64 {

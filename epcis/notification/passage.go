@@ -18,9 +18,8 @@ type Passage struct {
 	Hops []string
 
 	// The rest is known only for a notification from this router's own log.
-	LinkedBy    Provenance
-	OwnLink     bool // whoever forwards it answers for its link
-	TraceParent string
+	LinkedBy Provenance
+	OwnLink  bool // whoever forwards it answers for its link
 }
 
 // Passage returns the passage of an event that is made of this notification.

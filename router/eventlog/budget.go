@@ -110,3 +110,17 @@ func (p *Partition) Foresee(entries []*subscriptions.Entry) error {
 	defer p.queue.mu.Unlock()
 	return cmp.Or(p.queue.refusal(party), p.budget.reserve(usage{}, party, bytes, false))
 }
+
+// Usage is the bytes that are stored under a budget.
+type Usage struct{ Stored, Budget int64 }
+
+// Usage returns that of notifications, and that of the audit trail.
+func (l *Log) Usage() (notifications, audit Usage) {
+	return l.budget.usage(), l.Partitions[AuditPartition].budget.usage()
+}
+
+func (b *budget) usage() Usage {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return Usage{b.total, b.limit}
+}

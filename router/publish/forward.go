@@ -41,9 +41,6 @@ func (d *draft) pass(r *notification.Record, passage *notification.Passage, chan
 	r.Origin, r.OriginID = passage.Origin, passage.OriginID
 	r.Hops = append(slices.Clip(passage.Hops), d.digest(framed(nil, "hop", d.Owner, r.Channel, r.OriginID))[:hopLength])
 	r.Borrowed = r.Data.Link != "" && !passage.OwnLink
-	if passage.TraceParent != "" {
-		r.TraceParent = passage.TraceParent
-	}
 	if channel.Shape.Disclosure == notification.Link {
 		r.Origin = channels.WithholdOrigin(r.Origin, r.Data.What.Identifiers(), r.Data.Why.BizStep)
 	}
