@@ -15,7 +15,7 @@ func TestAnyNodeAnswersASignIn(t *testing.T) {
 	}
 	t.Parallel()
 	nodes := routertest.StartCluster(t, 3).Nodes
-	maker := &routertest.Party{T: t, URL: nodes[0].Door.URL}
+	maker := &routertest.Party{T: t, URL: nodes[0].Door.URL, Patient: true}
 	token, err := routertest.Command(t, "token", "operator", "--operator", "--data", nodes[0].Data).Output()
 	check(t, err)
 	maker.Token = strings.TrimSpace(string(token))
@@ -24,7 +24,9 @@ func TestAnyNodeAnswersASignIn(t *testing.T) {
 	// A cookie is for a host, whatever the port, so this is one browser behind a load balancer.
 	u := userAt(t, "")
 	on := func(n int) *user {
-		u.url = nodes[n].Door.URL
+		// A node that has stalled refuses calls until it has its lease again.
+		maker.URL, u.url = nodes[n].Door.URL, nodes[n].Door.URL
+		maker.Call("GET /v1/whoami", "").Must(http.StatusOK)
 		return u
 	}
 	on(1).enter(link).must(http.StatusOK, "<h1>Overview")

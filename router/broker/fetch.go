@@ -21,7 +21,7 @@ const (
 	fetchMessages = 2048
 	fetchBytes    = 2 << 20
 
-	// MaxFetches is how many run at once. Each may load a block of 8 MB.
+	// MaxFetches is how many run at once. Each may load a block of up to 8 MB.
 	MaxFetches = 3
 )
 
