@@ -89,15 +89,31 @@ func (e Encryption) prepare(dir string, clustered bool) (converting bool, err er
 		}
 		return false, saveKeysUsed(dir, wanted)
 	}
+	// Under another key JetStream cannot finish such a batch, and would keep half of it.
+	if staged, err := inStreams(dir, "batches/*"); len(staged) > 0 || err != nil {
+		return false, cmp.Or(err, errors.New("a crash cut a commit short; start once with the key as it was, or without if there was none, and then change it"))
+	}
 	if err := saveKeysUsed(dir, append(used, wanted)...); err != nil {
 		return false, err
 	}
-	// With its summary of a stream, JetStream converts only the blocks that it comes to read.
-	summaries, err := inStreams(dir, "msgs/index.db")
-	for _, summary := range summaries {
-		err = errors.Join(err, os.Remove(summary))
+	return true, readyToConvert(dir)
+}
+
+// readyToConvert removes what stands in JetStream's way. With its summary of a
+// stream it converts only the blocks that it comes to read, and it fails on an empty block.
+func readyToConvert(dir string) error {
+	obstacles, badSummaries := inStreams(dir, "msgs/index.db")
+	blocks, badBlocks := inStreams(dir, "msgs/*.blk")
+	for _, block := range blocks {
+		if info, err := os.Stat(block); err == nil && info.Size() == 0 {
+			obstacles = append(obstacles, strings.TrimSuffix(block, "blk")+"key", block)
+		}
 	}
-	return true, err
+	err := errors.Join(badSummaries, badBlocks)
+	for _, path := range obstacles {
+		err = errors.Join(err, os.RemoveAll(path))
+	}
+	return err
 }
 
 // confirmKey records that the whole store is under the key, if it is.
