@@ -87,7 +87,7 @@ func (s *Service) write(ctx context.Context, t *task, out io.Writer) error {
 			return err
 		}
 	}
-	streams, messages, err := s.config.Broker.Streams(ctx, append(s.config.Log.Journals(), operations.FileStream)...)
+	streams, messages, err := s.config.Broker.Streams(ctx, operations.FileStream)
 	if err != nil {
 		return err
 	}

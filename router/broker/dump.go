@@ -18,7 +18,13 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-const bucketPrefix = "KV_"
+const (
+	bucketPrefix = "KV_"
+
+	// JournalPrefix begins the name of a stream whose messages are on their way to
+	// another. It is never copied: whoever copies must first see it emptied.
+	JournalPrefix = "JOURNAL_"
+)
 
 // Dump describes a stream that was written out.
 type Dump struct {
@@ -36,7 +42,7 @@ func (d Dump) matches(stream jetstream.Stream) error {
 	return nil
 }
 
-// Streams names the streams, and counts their messages. Dumped in this order,
+// Streams names the streams to copy, and counts their messages. Dumped in this order,
 // progress never runs ahead of the state, nor either of them ahead of the log.
 func (b *Broker) Streams(ctx context.Context, except ...string) (names []string, messages uint64, err error) {
 	// A cluster's list of streams with their state leaves out those that are electing a leader.
@@ -48,7 +54,9 @@ func (b *Broker) Streams(ctx context.Context, except ...string) (names []string,
 		}
 		return listed.Err()
 	})
-	names = slices.DeleteFunc(names, func(name string) bool { return slices.Contains(except, name) })
+	names = slices.DeleteFunc(names, func(name string) bool {
+		return slices.Contains(except, name) || strings.HasPrefix(name, JournalPrefix)
+	})
 	for _, name := range names {
 		stream, err := b.Stream(ctx, name)
 		if err != nil {

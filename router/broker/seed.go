@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -25,6 +26,9 @@ func (b *Broker) Seed(ctx context.Context, dir string) error {
 		return err
 	}
 	defer alone.broker.Stop()
+	if err := alone.broker.requireSettled(ctx); err != nil {
+		return err
+	}
 	names, _, err := alone.broker.Streams(ctx)
 	for _, name := range names {
 		if err == nil {
@@ -33,6 +37,17 @@ func (b *Broker) Seed(ctx context.Context, dir string) error {
 		}
 	}
 	return err
+}
+
+func (b *Broker) requireSettled(ctx context.Context) error {
+	streams, settled := b.JetStream.ListStreams(ctx), true
+	for info := range streams.Info() {
+		settled = settled && (info.State.Msgs == 0 || !strings.HasPrefix(info.Config.Name, JournalPrefix))
+	}
+	if !settled {
+		return errors.New("the router that ran alone in this data folder did not stop cleanly; start it once without --cluster, and stop it")
+	}
+	return streams.Err()
 }
 
 func (b *Broker) copyFrom(ctx context.Context, source *Broker, name string) error {

@@ -100,6 +100,16 @@ func (x *index) holds(id uint64, now time.Time) bool {
 	return false
 }
 
+// storedBefore is the end of the last segment that is wholly from before a time, or zero.
+func (x *index) storedBefore(t time.Time) uint64 {
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	if n := sort.Search(len(x.segments), func(i int) bool { return !x.segments[i].Newest.Before(t) }); n > 0 {
+		return x.segments[n-1].Last
+	}
+	return 0
+}
+
 // dropBefore removes and returns the segments that end before a sequence.
 func (x *index) dropBefore(first uint64) []*segment {
 	x.mu.Lock()

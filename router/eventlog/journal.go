@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strconv"
 	"sync/atomic"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -39,15 +40,7 @@ type journal struct {
 	inDoubt bool
 }
 
-func journalName(partition int) string { return "JOURNAL_" + strconv.Itoa(partition) }
-
-// Journals names the streams that a copy of the log can do without, after Settle.
-func (l *Log) Journals() (names []string) {
-	for _, p := range l.Partitions {
-		names = append(names, journalName(p.Number))
-	}
-	return names
-}
+func journalName(partition int) string { return broker.JournalPrefix + strconv.Itoa(partition) }
 
 // Settle returns once the partitions' own streams have all that was answered before.
 func (l *Log) Settle(ctx context.Context) error {
@@ -70,19 +63,11 @@ func (p *Partition) openJournal(ctx context.Context, last uint64) (_ uint64, err
 	}
 	state := j.stream.CachedInfo().State
 	err = b.Scan(ctx, broker.Range{Stream: name, From: state.FirstSeq}, state.LastSeq, func(m broker.Message) error {
-		switch first, _ := cutFrame(m.Data); {
-		case seqOf(first) <= last:
-			return nil // settled already, or never answered
-		case seqOf(first) != last+uint64(len(j.frames))+1:
-			p.damaged.Do(func() {
-				p.log.config.Log.Error("the store is damaged: notifications before the journal's are lost", "partition", p.Number, "to", seqOf(first)-1)
-			})
-		}
 		for packed := m.Data; len(packed) > 0; {
 			var frame []byte
-			frame, packed = cutFrame(packed)
-			binary.BigEndian.PutUint64(frame, last+uint64(len(j.frames))+1) // which closes such a gap
-			j.add(frame)
+			if frame, packed = cutFrame(packed); seqOf(frame) > last {
+				p.recoverFrame(frame, last+uint64(len(j.frames))+1)
+			}
 		}
 		return nil
 	})
@@ -91,6 +76,39 @@ func (p *Partition) openJournal(ctx context.Context, last uint64) (_ uint64, err
 	}
 	j.used = state.Msgs > 0
 	return last + uint64(len(j.frames)), p.settle(ctx)
+}
+
+// recoverFrame takes a frame back into the journal, as the next. It has another
+// sequence only if damage has cut the log short.
+func (p *Partition) recoverFrame(frame []byte, next uint64) {
+	if seqOf(frame) != next {
+		p.damaged.Do(func() {
+			p.log.config.Log.Error("the store is damaged: notifications before the journal's are lost", "partition", p.Number, "from", next, "to", seqOf(frame)-1)
+		})
+		binary.BigEndian.PutUint64(frame, next)
+	}
+	p.journal.add(frame)
+}
+
+// expireLate removes what has outlived retention. JetStream counts from when it
+// got a message, which for one that a crash left in the journal is the next start.
+func (p *Partition) expireLate(ctx context.Context) error {
+	if p.journal.stream == nil {
+		return nil
+	}
+	expired := p.index.storedBefore(time.Now().Add(-p.retention))
+	if expired <= p.Start() {
+		return nil
+	}
+	stream, err := p.log.config.Broker.Stream(ctx, streamName(p.Number))
+	if err != nil {
+		return err
+	}
+	if err := stream.Purge(ctx, jetstream.WithPurgeSequence(expired+1)); err != nil {
+		return err
+	}
+	p.expireBefore(expired + 1)
+	return nil
 }
 
 func (j *journal) add(frames ...[]byte) {

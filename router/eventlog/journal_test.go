@@ -38,6 +38,21 @@ func TestWhatWasOnlyInTheJournalOutlastsACrash(t *testing.T) {
 	}
 }
 
+func TestWhatExpiredInTheJournalIsNotServed(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	f.clock.Move(-f.config.Retention) // as if the router had then been down for so long
+	f.append(entries(2)...)
+	f.crash()
+	f.clock.Move(f.config.Retention)
+	f.start()
+	fresh := entries(2)
+	f.append(fresh...)
+	if ids, reach := f.read(Query{Until: f.End()}); !slices.Equal(ids, idsOf(fresh)) || !reach.Gap {
+		t.Errorf("the log has %v (gap: %v)", ids, reach.Gap)
+	}
+}
+
 func TestAReaderFindsWhatIsOnlyInTheJournal(t *testing.T) {
 	t.Parallel()
 	f, list := newFixture(t), entries(4)
@@ -67,14 +82,14 @@ func TestAStoredJournalIsSettledOnce(t *testing.T) {
 	t.Parallel()
 	frame := func(seq byte, id string) string {
 		record := fmt.Sprintf(`{"id":%q,"owner":"terminal","channel":"container"}`, id)
-		return "\x00\x00\x00" + string(rune(16+len(record))) + "\x00\x00\x00\x00\x00\x00\x00" + string(rune(seq)) + "\x00\x06\x60\x00\x00\x00\x00\x00" + record
+		return "\x00\x00\x00" + string(rune(16+len(record))) + "\x00\x00\x00\x00\x00\x00\x00" + string(rune(seq)) + "\x00\x1f\x00\x00\x00\x00\x00\x00" + record
 	}
 	for name, c := range map[string]struct {
 		groups []string
 		damage bool
 	}{
 		"whole":                  {[]string{frame(2, "b") + frame(3, "c"), frame(4, "d")}, false},
-		"after a failed write":   {[]string{frame(1, "x") + frame(2, "y"), frame(2, "b") + frame(3, "c") + frame(4, "d")}, false},
+		"half settled":           {[]string{frame(1, "a") + frame(2, "b"), frame(3, "c") + frame(4, "d")}, false},
 		"after a log's lost end": {[]string{frame(7, "b") + frame(8, "c"), frame(9, "d")}, true},
 	} {
 		t.Run(name, func(t *testing.T) {

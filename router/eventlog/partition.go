@@ -83,7 +83,7 @@ func (p *Partition) segmentAge() time.Duration { return min(p.retention/16, time
 // upkeep looks at the disk last, as refresh charges for bytes that are on it already.
 func (p *Partition) upkeep(ctx context.Context) error {
 	defer p.budget.lookAtDisk()
-	return errors.Join(p.settleNow(ctx), p.refresh(ctx))
+	return errors.Join(p.settleNow(ctx), p.refresh(ctx), p.expireLate(ctx))
 }
 
 // refresh learns from the stream what has expired, and indexes what this node
