@@ -4,6 +4,8 @@
 package channels
 
 import (
+	"cmp"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -16,12 +18,12 @@ import (
 // Channel is the stored form of a channel.
 type Channel struct {
 	// ID is never reused, although a deleted channel's name may come back.
-	ID        string        `json:"id"`
-	Owner     string        `json:"owner"`
-	Name      string        `json:"name"`
-	Partition int           `json:"partition"`
-	Settings  wire.Settings `json:"settings,omitzero"`
-	CreatedAt time.Time     `json:"createdAt"`
+	ID        string         `json:"id"`
+	Owner     string         `json:"owner"`
+	Name      string         `json:"name"`
+	Partition int            `json:"partition"`
+	Set       *wire.Settings `json:"settings,omitzero"` // nil for the many that have none; see Settings
+	CreatedAt time.Time      `json:"createdAt"`
 
 	Publishers []wire.Publisher `json:"publishers,omitzero"`
 	Closing    *Closing         `json:"closing,omitzero"`
@@ -32,6 +34,21 @@ type Channel struct {
 
 	// PublishKey is the hash of the channel's publish key, if it has one.
 	PublishKey string `json:"publishKey,omitzero"`
+}
+
+// Settings returns what is set on the channel itself, which nobody may change.
+func (c *Channel) Settings() *wire.Settings { return cmp.Or(c.Set, &unset) }
+
+var unset wire.Settings
+
+// Loaded makes a stored channel small, as a router may hold very many.
+func (c *Channel) Loaded(key string) {
+	if key == Key(c.Owner, c.Name) {
+		c.Owner, c.Name = key[:len(c.Owner)], key[len(c.Owner)+1:]
+	}
+	if reflect.DeepEqual(c.Set, &unset) {
+		c.Set = nil
+	}
 }
 
 // The router's own channels. Every party has them, and none is stored.

@@ -40,7 +40,7 @@ func (t Tree) Publishers(owner, name, party string) iter.Seq2[*Channel, wire.Pub
 					return
 				}
 			}
-			if value(channel.Settings.Isolated) {
+			if value(channel.Settings().Isolated) {
 				return
 			}
 		}

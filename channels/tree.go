@@ -14,6 +14,8 @@ import (
 type Store interface {
 	Get(key string) *Channel
 	From(first string) iter.Seq2[string, *Channel]
+	// Revision grows with every change.
+	Revision() uint64
 }
 
 // Tree reads stored channels as a tree. A channel's ancestors need not exist.
@@ -67,7 +69,7 @@ func (t Tree) Resolve(owner, name string) Resolved {
 		if len(at) == len(name) {
 			r.Channel = channel
 		}
-		own := &channel.Settings
+		own := channel.Settings()
 		r.PurgedUpTo = max(r.PurgedUpTo, channel.Purged)
 		if r.Closed == nil && channel.Closing != nil {
 			r.Closed = channel
@@ -137,11 +139,11 @@ func (p proposal) Get(key string) *Channel {
 }
 
 // Listed reports whether the channel is in the catalogue.
-func (c *Channel) Listed() bool { return value(c.Settings.Listed) }
+func (c *Channel) Listed() bool { return value(c.Settings().Listed) }
 
 // Mentions reports whether a text is in the channel's owner, name or description, in any case.
 func (c *Channel) Mentions(text string) bool {
-	return text == "" || strings.Contains(strings.ToLower(Key(c.Owner, c.Name)+" "+value(c.Settings.Description)), strings.ToLower(text))
+	return text == "" || strings.Contains(strings.ToLower(Key(c.Owner, c.Name)+" "+value(c.Settings().Description)), strings.ToLower(text))
 }
 
 // PlaceBy is the part of an event that names its daughter channel, if any.
@@ -149,7 +151,7 @@ func (r Resolved) PlaceBy() wire.Placement {
 	if r.Channel == nil {
 		return ""
 	}
-	return value(r.Settings.PlaceBy)
+	return value(r.Settings().PlaceBy)
 }
 
 // Betrays returns how the channel's links or daughters' names would give away
@@ -178,7 +180,7 @@ func (r Resolved) Check() error {
 // Describe returns the channel as its owner, or anyone else, may see it.
 func (r Resolved) Describe(toOwner bool) wire.Channel {
 	c := wire.Channel{
-		Owner: r.Owner, Name: r.Name, Description: value(r.Settings.Description),
+		Owner: r.Owner, Name: r.Name, Description: value(r.Settings().Description),
 		Listed: r.Listed(), Disclosure: r.Shape.Disclosure,
 	}
 	if r.Shape.Disclosure == notification.Metadata {
@@ -190,7 +192,7 @@ func (r Resolved) Describe(toOwner bool) wire.Channel {
 	if toOwner {
 		c.Policy = r.Policy
 		c.LinkTemplate, c.AutoCreate, c.RequireIdentifiers = r.LinkTemplate, r.AutoCreate, r.RequireIdentifiers
-		c.Isolated, c.PlaceBy, c.Own, c.CreatedAt = value(r.Settings.Isolated), r.PlaceBy(), &r.Settings, r.CreatedAt
+		c.Isolated, c.PlaceBy, c.Own, c.CreatedAt = value(r.Settings().Isolated), r.PlaceBy(), r.Settings(), r.CreatedAt
 	}
 	return c
 }

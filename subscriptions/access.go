@@ -173,11 +173,11 @@ func (a *Access) granted(e *Entry) *View {
 
 // reach returns the entry's channel as it is now, if the grant reaches the
 // entry both as it was published and as the tree now stands.
-func (a *Access) reach(e *Entry) (channels.Resolved, bool) {
+func (a *Access) reach(e *Entry) (*channels.Resolved, bool) {
 	if e.Owner != a.Owner || e.Seq <= a.Grant.Floor() || !channels.Within(e.Channel, a.Channel) {
-		return channels.Resolved{}, false
+		return nil, false
 	}
-	channel := a.site.Tree.Resolve(e.Owner, e.Channel)
+	channel := e.channel.Resolve(a.site.Tree, e.Owner, e.Channel)
 	if channel.Channel == nil || channel.ID != e.ChannelID || e.Seq <= channel.PurgedUpTo && !e.Broadcast {
 		return channel, false
 	}

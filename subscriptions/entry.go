@@ -4,6 +4,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/bdi-router/bdi-router/channels"
 	"github.com/bdi-router/bdi-router/epcis"
 	"github.com/bdi-router/bdi-router/epcis/notification"
 )
@@ -20,6 +21,8 @@ type Entry struct {
 
 	// Keys holds the epcis.Key of each of the record's identifiers, in order.
 	Keys []string
+
+	channel channels.Memo
 
 	mu    sync.Mutex
 	views []*View // those with no identifier removed, which grants share

@@ -23,7 +23,7 @@ func (s *Service) CreateChannel(ctx context.Context, caller authz.Caller, in wir
 		return wire.Channel{}, problem.In("name", "names that begin with _ are the router's; choose another")
 	}
 	defer s.registry.Owners.Take(caller.Party)()
-	channel := s.registry.NewChannel(caller.Party, in.Name, in.Settings)
+	channel := s.registry.NewChannel(caller.Party, in.Name, &in.Settings)
 	if err := cmp.Or(s.registry.Tree.Resolve(caller.Party, channels.Parent(in.Name)).RequireOpen(), s.checkChannel(channel)); err != nil {
 		return wire.Channel{}, err
 	}
@@ -35,13 +35,13 @@ func (s *Service) CreateChannel(ctx context.Context, caller authz.Caller, in wir
 }
 
 func (s *Service) recordChannel(ctx context.Context, label string, c *channels.Channel) {
-	s.config.Trail.Record(ctx, label, wire.Notice{By: c.Owner, Owner: c.Owner, Channel: c.Name, Settings: &c.Settings}, c.Owner)
+	s.config.Trail.Record(ctx, label, wire.Notice{By: c.Owner, Owner: c.Owner, Channel: c.Name, Settings: c.Settings()}, c.Owner)
 }
 
 // checkChannel refuses a new or changed channel that, itself or through its
 // daughters, would give away what it or a grant withholds.
 func (s *Service) checkChannel(channel *channels.Channel) error {
-	if err := cmp.Or(channels.CheckSettings(channel.Settings), checkPolicy(channel.Settings.Policy)); err != nil {
+	if err := cmp.Or(channels.CheckSettings(*channel.Settings()), checkPolicy(channel.Settings().Policy)); err != nil {
 		return err
 	}
 	var grants []*subscriptions.Subscription
@@ -115,10 +115,12 @@ func (s *Service) editChannel(ctx context.Context, caller authz.Caller, owner, n
 // ChangeChannel changes the settings that a patch names.
 func (s *Service) ChangeChannel(ctx context.Context, caller authz.Caller, owner, name string, patch wire.Patch[wire.Settings]) (wire.Channel, error) {
 	var changed channels.Channel
-	err := s.editChannel(ctx, caller, owner, name, func(channel *channels.Channel) (err error) {
-		if channel.Settings, err = patch.Apply(channel.Settings); err != nil {
+	err := s.editChannel(ctx, caller, owner, name, func(channel *channels.Channel) error {
+		settings, err := patch.Apply(*channel.Settings())
+		if err != nil {
 			return err
 		}
+		channel.Set = &settings
 		changed = *channel
 		return s.checkChannel(channel)
 	})

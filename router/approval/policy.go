@@ -81,7 +81,7 @@ func (s *Service) objection(sub *subscriptions.Subscription) string {
 		return "the Association Register lists the consumer as not adherent"
 	}
 	for daughter := range s.registry.Tree.Daughters(sub.Owner, sub.Channel) {
-		if daughter.Settings.Policy != nil && sub.Covers(daughter.Name, s.registry.Tree.Resolve(sub.Owner, daughter.Name).Fence) {
+		if daughter.Settings().Policy != nil && sub.Covers(daughter.Name, s.registry.Tree.Resolve(sub.Owner, daughter.Name).Fence) {
 			return "the grant would cover " + daughter.Name + ", which has a policy of its own"
 		}
 	}

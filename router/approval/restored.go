@@ -31,7 +31,7 @@ func (s *Service) SuspendRestored(ctx context.Context, id string, taken time.Tim
 		}
 	}
 	for _, channel := range s.registry.Channels.From("") {
-		if len(channel.Publishers) > 0 || channel.PublishKey != "" || len(channel.Settings.Policy) > 0 {
+		if len(channel.Publishers) > 0 || channel.PublishKey != "" || len(channel.Settings().Policy) > 0 {
 			grants[channel.Owner] += 0
 		}
 	}

@@ -6,13 +6,15 @@ import (
 	"iter"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/go-json-experiment/json"
 	"github.com/tidwall/btree"
 )
 
 // Table is a set of rows of one type, read from memory and changed by
-// compare-and-set. Rows are shared: never change one in place.
+// compare-and-set. Rows are shared: never change one in place. A row with a
+// method Loaded is given its key before anything else sees it.
 type Table[T any] struct {
 	state     *State
 	name      string
@@ -22,6 +24,8 @@ type Table[T any] struct {
 	mu   sync.RWMutex
 	rows map[string]row[T]
 	keys btree.Set[string]
+
+	revision atomic.Uint64 // written with mu held
 }
 
 type row[T any] struct {
@@ -50,8 +54,12 @@ func (t *Table[T]) apply(key string, encoded []byte, revision uint64) error {
 		if err := json.Unmarshal(encoded, after); err != nil {
 			return err
 		}
+		if row, ok := any(after).(interface{ Loaded(key string) }); ok {
+			row.Loaded(key)
+		}
 	}
 	t.mu.Lock()
+	t.revision.Store(revision)
 	before := t.rows[key].value
 	if after == nil {
 		delete(t.rows, key)
@@ -71,6 +79,9 @@ func (t *Table[T]) apply(key string, encoded []byte, revision uint64) error {
 
 // Get returns a row, or nil.
 func (t *Table[T]) Get(key string) *T { return t.row(key).value }
+
+// Revision grows with every change. What is read after it is at least as new.
+func (t *Table[T]) Revision() uint64 { return t.revision.Load() }
 
 func (t *Table[T]) row(key string) row[T] {
 	t.mu.RLock()

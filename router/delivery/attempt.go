@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"slices"
 	"time"
 
 	"github.com/bdi-router/bdi-router/router/delivery/sink"
@@ -19,6 +20,10 @@ type attempt struct {
 	began  time.Time
 	turn   *time.Timer // ends its turn, if it needed one
 	parts  []part
+
+	// Most have one part, which then needs no memory of its own.
+	part [1]part
+	view [1]*subscriptions.View
 
 	outcome sink.Outcome
 }
@@ -40,7 +45,7 @@ func (c *courier) nextAttempt(now time.Time) *attempt {
 	}
 	c.busy++
 	a := &attempt{access: c.access, outlet: c.useOutlet(), kind: kind, began: now, turn: c.turnEnds}
-	c.turnEnds = nil
+	a.parts, c.turnEnds = a.part[:0], nil
 	size, bytes := 1, 0
 	if kind == fresh {
 		size = max(size, c.access.Sink.Batch)
@@ -77,7 +82,7 @@ func (c *courier) work(a *attempt) {
 }
 
 func (c *courier) send(a *attempt) {
-	batch := make([]*subscriptions.View, 0, len(a.parts))
+	batch := slices.Grow(a.view[:0], len(a.parts))
 	for i := range a.parts {
 		p := &a.parts[i]
 		if p.entry == nil {

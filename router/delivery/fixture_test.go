@@ -76,7 +76,7 @@ func newFixture(t *testing.T) *fixture {
 	}))
 	state := must(b.OpenState(t.Context()))
 	r := registry.New(registry.Config{State: state, Log: quiet, Now: f.clock.Now, Partitions: 1, MaxDepth: 16, MaxChannels: 1})
-	f.channel, f.leases = r.NewChannel(owner, "container", wire.Settings{}), must(b.OpenLeases(t.Context()))
+	f.channel, f.leases = r.NewChannel(owner, "container", nil), must(b.OpenLeases(t.Context()))
 	if err := errors.Join(state.Load(), r.AddChannels(t.Context(), f.channel)); err != nil {
 		t.Fatal(err)
 	}

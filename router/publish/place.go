@@ -85,7 +85,7 @@ func (d *draft) foresee(entries []*subscriptions.Entry) error {
 		return nil
 	}
 	// Any of the owner's channels tells the partition, and the length of an id.
-	like := d.config.Registry.NewChannel(d.Owner, d.Channel, wire.Settings{})
+	like := d.config.Registry.NewChannel(d.Owner, d.Channel, nil)
 	for _, e := range entries {
 		e.ChannelID = cmp.Or(e.ChannelID, like.ID)
 	}

@@ -17,11 +17,11 @@ func (r *Registry) CheckName(field, name string) error {
 	return channels.CheckName(field, name, r.config.MaxDepth)
 }
 
-// NewChannel returns a channel that is not stored yet.
-func (r *Registry) NewChannel(owner, name string, settings wire.Settings) *channels.Channel {
+// NewChannel returns a channel that is not stored yet. Settings may be nil.
+func (r *Registry) NewChannel(owner, name string, settings *wire.Settings) *channels.Channel {
 	return &channels.Channel{
 		ID: rand.Text()[:16], Owner: owner, Name: name, Partition: r.partition(owner, name),
-		Settings: settings, CreatedAt: r.config.Now().UTC(),
+		Set: settings, CreatedAt: r.config.Now().UTC(),
 	}
 }
 
@@ -53,7 +53,7 @@ func (r *Registry) Grow(ctx context.Context, owner string, names ...string) erro
 			if planned[name] || r.Channels.Get(channels.Key(owner, name)) != nil {
 				break
 			}
-			planned[name], missing = true, append(missing, r.NewChannel(owner, name, wire.Settings{}))
+			planned[name], missing = true, append(missing, r.NewChannel(owner, name, nil))
 		}
 	}
 	return r.AddChannels(ctx, missing...)

@@ -48,7 +48,7 @@ type Registry struct {
 
 	config       Config
 	legs         *broker.Grouping[subscriptions.Subscription] // by parent
-	owned        *broker.Grouping[channels.Channel]
+	owned        *broker.Census
 	pinned       *broker.Grouping[Party]
 	bars         *broker.Table[bar]
 	scopeChanges *broker.Table[subscriptions.ScopeChange]
@@ -76,7 +76,7 @@ func New(config Config) *Registry {
 		changed:       map[string]chan struct{}{},
 	}
 	r.Site = subscriptions.Site{URL: config.URL, Tree: channels.Tree{Store: r.Channels, Partition: r.partition}}
-	r.owned = broker.GroupBy(r.Channels, func(c *channels.Channel) string { return c.Owner })
+	r.owned = broker.CountBy(r.Channels, func(c *channels.Channel) string { return c.Owner })
 	r.pinned = broker.GroupBy(r.Parties, func(p *Party) string { return pin(p.Partition) })
 	r.Aliases = broker.GroupBy(r.Parties, func(p *Party) string { return p.AliasOf })
 	r.ByOwner = broker.GroupBy(r.Subscriptions, func(s *subscriptions.Subscription) string { return s.Owner })

@@ -46,6 +46,7 @@ type call struct {
 	answer      fasthttp.ResponseHeader
 
 	scratch []byte
+	keyed   keyed
 	sum     [sha256.Size]byte
 	writer  *bufio.Writer
 	reader  *bufio.Reader

@@ -25,6 +25,7 @@ func (c Config) Consent(ctx context.Context, s wire.Sink) error {
 		return err
 	}
 	defer e.pool.close()
+	defer context.AfterFunc(ctx, e.pool.abort)()
 	if _, err := e.obtainConsent(time.Now().Add(c.Timeout)); err != nil {
 		return problem.In("sink.url", "%s; this router needs the sink to answer OPTIONS with WebHook-Allowed-Origin: %s",
 			outcomeOf(err).Cause, c.Origin)

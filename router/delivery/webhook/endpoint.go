@@ -56,7 +56,6 @@ func newEndpoint(life context.Context, config Config, s wire.Sink) (*endpoint, e
 		to.tls = sha256.Sum256(fmt.Appendf(nil, "%q %q %q", pem.CA, pem.Certificate, pem.Key))
 	}
 	e.pool.destination = unique.Make(to)
-	context.AfterFunc(life, e.pool.abort)
 	if s.OAuth2 != nil {
 		e.tokens = newTokenSource(config, s)
 	}

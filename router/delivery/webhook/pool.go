@@ -99,7 +99,7 @@ func (p *pool) letGo(conn *connection) bool {
 	return p.life.Err() == nil
 }
 
-// abort resets the connections in use. It runs when the pool's life ends.
+// abort resets the connections in use. Call it when the pool's life has ended.
 func (p *pool) abort() {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -10,7 +10,6 @@ import (
 	"hash"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/bdi-router/bdi-router/router/delivery/sink"
@@ -34,32 +33,42 @@ func NewSecret() string {
 
 type signer struct {
 	subscriptionID string
-	keys           sync.Pool // of *[]signingKey, since keying an HMAC costs about as much as using it
+	keys           []signingKey
 }
 
 type signingKey struct {
-	mac   hash.Hash
-	until time.Time
+	secret []byte
+	until  time.Time
+}
+
+// keyed holds an HMAC for each key of a signer. It stays with a call, which most
+// often serves the same sink next, since keying costs about as much as signing.
+type keyed struct {
+	signer *signer
+	macs   []hash.Hash
 }
 
 func newSigner(subscriptionID string, secrets []subscriptions.Secret) (*signer, error) {
-	decoded := make([][]byte, len(secrets))
-	for n, secret := range secrets {
-		var err error
-		decoded[n], err = base64.StdEncoding.DecodeString(strings.TrimPrefix(secret.Value, secretPrefix))
-		if err != nil || len(decoded[n]) == 0 {
+	s := &signer{subscriptionID: subscriptionID}
+	for _, secret := range secrets {
+		decoded, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(secret.Value, secretPrefix))
+		if err != nil || len(decoded) == 0 {
 			return nil, errors.New("the subscription's signing secret is damaged; rotate it")
 		}
-	}
-	s := &signer{subscriptionID: subscriptionID}
-	s.keys.New = func() any {
-		keys := make([]signingKey, len(secrets))
-		for n, secret := range secrets {
-			keys[n] = signingKey{mac: hmac.New(sha256.New, decoded[n]), until: secret.Until}
-		}
-		return &keys
+		s.keys = append(s.keys, signingKey{decoded, secret.Until})
 	}
 	return s, nil
+}
+
+// by returns the HMACs of a signer's keys, in order.
+func (k *keyed) by(s *signer) []hash.Hash {
+	if k.signer != s {
+		k.signer, k.macs = s, k.macs[:0]
+		for _, key := range s.keys {
+			k.macs = append(k.macs, hmac.New(sha256.New, key.secret))
+		}
+	}
+	return k.macs
 }
 
 // sign adds the Standard Webhooks headers to c's head.
@@ -91,18 +100,16 @@ func (s *signer) putMessageID(c *call, batch []*subscriptions.View) {
 // appendSignatures signs c.scratch and the body with each key in force, and
 // reports whether there was one.
 func (s *signer) appendSignatures(c *call, now time.Time) (signed bool) {
-	keys := s.keys.Get().(*[]signingKey)
-	defer s.keys.Put(keys)
-	for _, key := range *keys {
-		if !key.until.IsZero() && now.After(key.until) {
+	for n, mac := range c.keyed.by(s) {
+		if until := s.keys[n].until; !until.IsZero() && now.After(until) {
 			continue
 		}
-		key.mac.Reset()
-		key.mac.Write(c.scratch)
+		mac.Reset()
+		mac.Write(c.scratch)
 		for _, piece := range c.body {
-			key.mac.Write(piece)
+			mac.Write(piece)
 		}
-		c.head = base64.StdEncoding.AppendEncode(append(c.head, " v1,"...), key.mac.Sum(c.sum[:0]))
+		c.head = base64.StdEncoding.AppendEncode(append(c.head, " v1,"...), mac.Sum(c.sum[:0]))
 		signed = true
 	}
 	return signed

@@ -64,7 +64,7 @@ type webhook struct {
 	settings       wire.Sink
 	secrets        []subscriptions.Secret
 
-	// life ends at Close, and takes every dial and connection with it.
+	// life ends at Close, and takes every dial with it.
 	life context.Context
 	end  context.CancelFunc
 
@@ -95,10 +95,10 @@ func (w *webhook) prepare() {
 func (w *webhook) Send(batch []*subscriptions.View) sink.Outcome {
 	w.attempts.RLock()
 	defer w.attempts.RUnlock()
-	if w.life.Err() != nil {
+	if w.prepared.Do(w.prepare); w.life.Err() != nil {
 		return closed
 	}
-	if w.prepared.Do(w.prepare); w.unusable != nil {
+	if w.unusable != nil {
 		return sink.Outcome{Result: sink.Unreachable, Cause: w.unusable.Error()}
 	}
 	err := w.attempt(batch, time.Now().Add(w.config.Timeout))
@@ -140,9 +140,12 @@ func (w *webhook) attempt(batch []*subscriptions.View, deadline time.Time) error
 
 func (w *webhook) Close() {
 	w.end()
+	// From here on it has an endpoint, or never will.
+	if w.prepared.Do(func() {}); w.endpoint == nil {
+		return
+	}
+	w.endpoint.pool.abort()
 	w.attempts.Lock()
 	defer w.attempts.Unlock()
-	if w.endpoint != nil {
-		w.endpoint.pool.close()
-	}
+	w.endpoint.pool.close()
 }
