@@ -61,6 +61,9 @@ func (k *Keys) Replace(signer *ecdsa.PrivateKey, earlier ...*ecdsa.PublicKey) er
 // Signer returns the public half of the key that signs.
 func (k *Keys) Signer() *ecdsa.PublicKey { return &k.ring.Load().signer.PublicKey }
 
+// Secret returns the private scalar of the key that signs.
+func (k *Keys) Secret() ([]byte, error) { return k.ring.Load().signer.Bytes() }
+
 // Has reports whether the key with this id verifies.
 func (k *Keys) Has(id string) bool { return k.ring.Load().public[id] != nil }
 

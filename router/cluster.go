@@ -9,8 +9,11 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"time"
 
 	"github.com/bdi-router/bdi-router/api"
+	"github.com/bdi-router/bdi-router/api/problem"
+	"github.com/bdi-router/bdi-router/router/await"
 	"github.com/bdi-router/bdi-router/router/broker"
 	"github.com/bdi-router/bdi-router/router/cluster"
 	"github.com/bdi-router/bdi-router/router/cluster/muster"
@@ -93,6 +96,9 @@ func ProbeNodes(ctx context.Context, c Config, dir *datadir.Dir) ([]muster.Answe
 	if err != nil {
 		return nil, err
 	}
+	if dir != nil {
+		card.Name = "" // the node that has it may be this one
+	}
 	return muster.Probe(ctx, muster.Config{Card: card, Secret: secret, Addresses: c.Nodes})
 }
 
@@ -149,8 +155,17 @@ func (w *wiring) declareNode() {
 // joinNodes runs once the state is loaded, and every call between nodes is offered.
 func (w *wiring) joinNodes(ctx context.Context) error {
 	leave, err := w.Node.Join(ctx)
-	w.onStop(leave)
-	return err
+	if w.onStop(leave); err != nil || !w.config.Clustered() {
+		return err
+	}
+	for {
+		if err := w.Login.Keyring.Share(ctx); problem.KindOf(err) != problem.Unavailable {
+			return err
+		}
+		if err := await.Pause(ctx, time.Second); err != nil {
+			return err
+		}
+	}
 }
 
 // takeDuties begins the background work that is this node's.

@@ -17,5 +17,6 @@ func Rehearse(ctx context.Context, config Config, scratch string) error {
 	config.Data, config.Listen, config.NATSListen, config.MetricsListen = scratch, "127.0.0.1:0", "127.0.0.1:0", ""
 	config.Log, config.Cluster = slog.New(slog.DiscardHandler), Cluster{}
 	r := newRouter(config)
-	return errors.Join(r.start(ctx, io.Discard, (*wiring).assembly), r.Stop())
+	steps := func(w *wiring) []step { return append([]step{w.listen}, w.assembly()...) }
+	return errors.Join(r.start(ctx, io.Discard, steps), r.Stop())
 }

@@ -90,8 +90,8 @@ func (r *Router) onStop(stop func()) {
 	})
 }
 
-// runPart runs a part in the background until Stop ends its context.
-func (r *Router) runPart(run func(context.Context) error) {
+// runPart runs a part in the background until Stop ends its context, or stop does so sooner.
+func (r *Router) runPart(run func(context.Context) error) (stop func() error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan error, 1)
 	go func() {
@@ -101,10 +101,12 @@ func (r *Router) runPart(run func(context.Context) error) {
 		}
 		done <- err
 	}()
-	r.stops = append(r.stops, func() error {
+	stop = sync.OnceValue(func() error {
 		cancel()
 		return <-done
 	})
+	r.stops = append(r.stops, stop)
+	return stop
 }
 
 // run is runPart for a part that cannot fail.

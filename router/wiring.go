@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"net/url"
+	"slices"
 	"strconv"
 	"time"
 
@@ -50,6 +51,7 @@ type wiring struct {
 
 	tls      *tls.Config
 	listener net.Listener
+	porch    *porch
 	due      *due.Queue
 	state    *broker.State
 	eventLog *eventlog.Log
@@ -74,19 +76,19 @@ type wiring struct {
 
 type step = func(context.Context) error
 
-// assembly puts the parts together, and sets none to work.
+// assembly puts the parts together once the router listens, and sets none to work.
 func (w *wiring) assembly() []step {
 	return []step{
-		w.listen, w.startBroker, w.becomeMember, w.wireMonitoring, w.openStore, w.wirePublishing, w.wireRegisters, w.wireApproval, w.wireIdentity, w.wireSources,
+		w.startBroker, w.becomeMember, w.wireMonitoring, w.openStore, w.wirePublishing, w.wireRegisters, w.wireApproval, w.wireIdentity, w.wireSources,
 		w.wireFederation, w.wireJobs, w.wireRules, w.wireBus, w.wireOperations, w.wireConsole,
 	}
 }
 
 // launch is the assembly, and all that follows until the router answers.
 func (w *wiring) launch() []step {
-	return append(w.assembly(),
+	return slices.Concat([]step{w.listen, w.openPorch}, w.assembly(), []step{
 		w.watchSinks, w.wireDelivery, w.wireTable, w.loadState, w.joinNodes, w.settleRestore, w.startWork, w.takeDuties, w.openDoors, w.serveMetrics,
-	)
+	})
 }
 
 func (r *Router) start(ctx context.Context, notice io.Writer, steps func(*wiring) []step) (err error) {
@@ -268,8 +270,7 @@ func (w *wiring) wireTable(context.Context) error {
 
 func (w *wiring) openDoors(context.Context) error {
 	w.Broker.Admit(natsapi.New(natsapi.Config{Table: w.API, Links: w.links, CallTimeout: w.config.CallTimeout, MaxCalls: w.config.PartyCalls}).Admit)
-	w.runPart(w.serveHTTP)
-	return nil
+	return w.openHTTP()
 }
 
 func (w *wiring) ready() error {

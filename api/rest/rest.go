@@ -159,7 +159,11 @@ func (rt route) peer(r *http.Request) string {
 }
 
 func (rt route) refuse(w http.ResponseWriter, err error) {
-	p := rt.table.Explain(rt.UseCase, err)
+	Refuse(w, rt.table.Explain(rt.UseCase, err))
+}
+
+// Refuse answers with a problem.
+func Refuse(w http.ResponseWriter, p *problem.Problem) {
 	if p.Kind == problem.Unauthenticated {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 	}

@@ -37,7 +37,7 @@ func (c *operatorConnection) ProvideRemote(folder *operatorFolder) (*remote, err
 		return c.byURL(folder)
 	}
 	return c.byFolder(folder, func(dir *datadir.Dir) error {
-		return fmt.Errorf("no router runs on the data folder %s; start `bdi-router serve` first", dir.Path())
+		return fmt.Errorf("no router runs on the data folder %s, or it is still starting; start `bdi-router serve` first, or read its log", dir.Path())
 	})
 }
 

@@ -311,7 +311,7 @@ func TestDutiesMoveWhenANodeLeavesAndReturns(t *testing.T) {
 	nodes[2].Shutdown()
 	routertest.Eventually(t, "the last node to know that it is alone", func() bool { return owner.Call("GET /readyz", "").Status == http.StatusServiceUnavailable })
 	routertest.Eventually(t, "its lease to run out", func() bool { return owner.Call("GET /v1/channels", "").Status == http.StatusServiceUnavailable })
-	refused := owner.Call("POST /v1/channels/owner/cargo/events", routertest.Event("unloading", "box")).Must(http.StatusServiceUnavailable, "cut off")
+	refused := owner.Call("POST /v1/channels/owner/cargo/events", routertest.Event("unloading", "box")).Must(http.StatusServiceUnavailable, "too few answer")
 	if refused.Header.Get("Retry-After") == "" {
 		t.Error("the refusal does not say when to come back")
 	}

@@ -2,6 +2,8 @@ package acceptance
 
 import (
 	"bytes"
+	"context"
+	"errors"
 	"io/fs"
 	"net/http"
 	"os"
@@ -45,9 +47,66 @@ func TestANodeThatDoesNotBelongStopsWithTheCause(t *testing.T) {
 		}
 	}
 	last.Config = sound
+	own := copyKey(t, other.Config.Data, sound.Data)
+	if err := last.Try(t.Context()); err == nil || !strings.Contains(err.Error(), "signing key in the data folder") {
+		t.Fatalf("another signing key gave %v", err)
+	}
+	if bytes.Equal(own, copyKey(t, nodes[0].Config.Data, sound.Data)) {
+		t.Error("the wrong key was written over")
+	}
 	last.Restart()
 	awaitSharing(t, nodes...)
 	other.Restart() // its store was left alone
+}
+
+// copyKey copies a signing key between data folders, and returns the one that it replaces.
+func copyKey(t *testing.T, from, to string) (replaced []byte) {
+	t.Helper()
+	key, noKey := os.ReadFile(filepath.Join(from, "signing-key"))
+	replaced, err := os.ReadFile(filepath.Join(to, "signing-key"))
+	if err := errors.Join(noKey, err, os.WriteFile(filepath.Join(to, "signing-key"), key, 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	return replaced
+}
+
+func TestANodeThatWaitsForTheOthersRefusesCalls(t *testing.T) {
+	t.Parallel()
+	node := routertest.Nodes(t, 3)[0]
+	node.Config.Listen = routertest.FreeAddress(t)
+	caller := &routertest.Party{T: t, URL: "http://" + node.Config.Listen}
+	ctx, giveUp := context.WithCancel(t.Context())
+	ended := make(chan error)
+	go func() { ended <- node.Try(ctx) }()
+	defer func() {
+		if giveUp(); !errors.Is(<-ended, context.Canceled) {
+			t.Error("the node did not go on waiting")
+		}
+	}()
+	routertest.Eventually(t, "the node to listen", func() bool {
+		answer, err := caller.Try("GET /healthz", "")
+		return err == nil && answer.Status == http.StatusOK
+	})
+	for _, route := range []string{"GET /readyz", "POST /v1/channels/owner/cargo/events"} {
+		if answer := caller.Call(route, "").Must(http.StatusServiceUnavailable, "waits for its other nodes"); answer.Header.Get("Retry-After") == "" {
+			t.Errorf("%s has no Retry-After", route)
+		}
+	}
+}
+
+func TestOneNodesFolderBringsBackACluster(t *testing.T) {
+	t.Parallel()
+	nodes := startCluster(t, 3)
+	owner := nodes[0].Party("owner")
+	owner.Channel("cargo")
+	owner.Publish("cargo", routertest.Event("unloading", "kept"))
+	owner.Via(nodes[1]).Call("GET /v1/channels/owner/cargo/notifications?after=earliest", "").Must(http.StatusOK, "kept")
+	for _, i := range []int{0, 2, 1} {
+		nodes[i].Shutdown()
+	}
+	nodes[0].Config.Data, nodes[2].Config.Data = t.TempDir(), t.TempDir()
+	awaitSharing(t, routertest.StartAll(nodes...)...)
+	owner.Via(nodes[0]).Call("GET /v1/channels/owner/cargo/notifications?after=earliest", "").Must(http.StatusOK, "kept")
 }
 
 func TestARouterGrowsIntoAClusterByBackupAndRestore(t *testing.T) {

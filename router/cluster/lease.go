@@ -21,7 +21,7 @@ const (
 )
 
 var (
-	errNotCurrent = problem.Unavailable.New("this node is cut off from most of the router's others, and cannot tell what they have decided; try again").After(time.Second)
+	errNotCurrent = problem.Unavailable.New("this node cannot confirm that it has all that the router's nodes have decided, as too few answer or they are electing a leader; try again").After(time.Second)
 	errCutOff     = errors.New("this node has been cut off for so long that it may have missed deletions; start it again")
 )
 

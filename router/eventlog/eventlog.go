@@ -81,7 +81,7 @@ type Log struct {
 // Open opens or creates the partitions and starts their writers.
 func Open(ctx context.Context, config Config) (*Log, error) {
 	if _, err := config.Broker.Stream(ctx, streamName(config.Partitions+1)); !errors.Is(err, jetstream.ErrStreamNotFound) {
-		return nil, errors.Join(err, fmt.Errorf("the store has more than %d partitions, and their number can only grow", config.Partitions))
+		return nil, errors.Join(err, fmt.Errorf("--partitions is %d, but the store has more, and their number can only grow; give the number that it was served with", config.Partitions))
 	}
 	config.Node = cmp.Or(config.Node, &cluster.Node{})
 	l := &Log{config: config, cursors: newCursors(config.CursorSecret), budget: newBudget(config, config.Budget), loading: make(chan struct{}, broker.MaxFetches)}

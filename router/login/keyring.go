@@ -21,9 +21,10 @@ import (
 
 const keysRow = "signing"
 
-// Keyring rotates the router's keys. Until the first rotation the data folder
-// has the only key. From then on a table has them, so that every node follows,
-// and the folder gets a copy of the one that signs, for `bdi-router token`.
+// Keyring rotates the router's keys. Until the first rotation, or until a cluster
+// forms, the data folder has the only key. From then on a table has them, so that
+// every node follows, and the folder gets a copy of the one that signs, for
+// `bdi-router token`.
 type Keyring struct {
 	dir   *datadir.Dir
 	keys  *authz.Keys
@@ -36,6 +37,9 @@ type Keyring struct {
 type storedKeys struct {
 	Signer  []byte       `json:"signer"`  // the private scalar
 	Earlier []earlierKey `json:"earlier"` // newest first
+
+	// First says that there has been no rotation, so that a folder with another key is not just behind.
+	First bool `json:"first,omitzero"`
 }
 
 type earlierKey struct {
@@ -60,6 +64,9 @@ func (k *Keyring) install(stored *storedKeys) error {
 	if err != nil {
 		return err
 	}
+	if stored.First && !k.keys.Signer().Equal(&signer.PublicKey) {
+		return fmt.Errorf("the signing key in the data folder %s is not the router's; copy signing-key from another node, or start on an empty folder", k.dir.Path())
+	}
 	earlier := make([]*ecdsa.PublicKey, len(stored.Earlier))
 	for n, key := range stored.Earlier {
 		if earlier[n], err = ecdsa.ParseUncompressedPublicKey(elliptic.P256(), key.Point); err != nil {
@@ -70,6 +77,22 @@ func (k *Keyring) install(stored *storedKeys) error {
 		return err
 	}
 	return k.dir.SaveKey(signer)
+}
+
+// Share makes sure that this node signs with the key that the others do. The
+// first node of a cluster to call it stores its own.
+func (k *Keyring) Share(ctx context.Context) error {
+	_, err := k.rows.Update(ctx, keysRow, func(stored *storedKeys) (*storedKeys, error) {
+		if stored != nil {
+			return stored, nil
+		}
+		scalar, err := k.keys.Secret()
+		return &storedKeys{Signer: scalar, First: true}, err
+	})
+	if err != nil {
+		return err
+	}
+	return *k.failure.Load()
 }
 
 // signerOf returns the point of the key that signs under a row, or with none.
@@ -106,7 +129,7 @@ func (k *Keyring) Rotate(ctx context.Context, caller authz.Caller) (wire.Signing
 	id := authz.KeyID(point)
 	err = k.change(ctx, "key.rotated", wire.Notice{By: caller.Party, Reason: "the new key is " + id}, func(old storedKeys) (*storedKeys, error) {
 		replaced, err := k.signerOf(old)
-		return &storedKeys{scalar, slices.Concat([]earlierKey{{replaced, k.trail.Now().UTC()}}, old.Earlier)}, err
+		return &storedKeys{Signer: scalar, Earlier: slices.Concat([]earlierKey{{replaced, k.trail.Now().UTC()}}, old.Earlier)}, err
 	})
 	return wire.SigningKey{ID: id, Signing: true}, err
 }
@@ -117,7 +140,7 @@ func (k *Keyring) Retire(ctx context.Context, caller authz.Caller, id string) er
 		kept := slices.DeleteFunc(slices.Clone(old.Earlier), func(key earlierKey) bool { return authz.KeyID(key.Point) == id })
 		switch {
 		case len(kept) < len(old.Earlier):
-			return &storedKeys{old.Signer, kept}, nil
+			return &storedKeys{Signer: old.Signer, Earlier: kept}, nil
 		case k.keys.Has(id):
 			return nil, problem.Conflict.New("key %s is the one that signs; rotate first", id)
 		}

@@ -72,17 +72,18 @@ func judge(own Card, replies []reply) (v verdict) {
 			objections = append(objections, objection)
 		}
 	}
-	joined := slices.ContainsFunc(agreeing, func(c Card) bool { return c.Standing == Member })
+	// An empty node cannot tell who has the latest, so it counts only when all are there.
+	members := count(agreeing, Member)
 	switch {
 	case len(replies)-len(objections) < quorum:
 		v.stop = objections[0]
 	case v.own == "" && len(absent) == 0:
 		v.stop = errors.New("--cluster: none of its addresses leads to this node; list every node, this one too")
-	case v.own == "" || len(agreeing) < quorum || !joined && len(agreeing) < len(replies) || hasTwins(agreeing):
+	case v.own == "" || members < quorum && len(agreeing) < len(replies) || hasTwins(agreeing):
 		v.wait = cmp.Or(errors.Join(append(objections, absent...)...), errors.New("two other nodes have one name"))
-	case countSeeds(agreeing) > 1:
+	case count(agreeing, Seed) > 1:
 		v.wait = errors.New("two other nodes have the data of a router that ran alone; only one node of a new cluster may")
-	case !joined:
+	case members == 0:
 		v.founder = slices.MinFunc(agreeing, foundingOrder).Name == own.Name
 	}
 	return v
@@ -99,13 +100,13 @@ func foundingOrder(a, b Card) int {
 	return 1
 }
 
-func countSeeds(cards []Card) (seeds int) {
+func count(cards []Card, standing Standing) (n int) {
 	for _, c := range cards {
-		if c.Standing == Seed {
-			seeds++
+		if c.Standing == standing {
+			n++
 		}
 	}
-	return seeds
+	return n
 }
 
 func hasTwins(cards []Card) bool {

@@ -34,12 +34,15 @@ func TestTheFirstNodeJudgesTheOthers(t *testing.T) {
 		{"start", []reply{node("b", Empty), node("a", Empty), node("c", Empty)}},
 		{"found", []reply{node("c", Seed), node("a", Empty), node("b", Empty)}},
 		{"start", []reply{node("a", Empty), node("b", Seed), node("c", Empty)}},
-		{"start", []reply{node("a", Empty), node("b", Member, running), node("c", Member, away)}},
+		{"start", []reply{node("a", Empty), node("b", Member, running), node("c", Member, running)}},
+		{"start", []reply{node("a", Empty), node("b", Member), node("c", Empty)}},
 		{"start", []reply{node("a", Member), node("b", Member), node("c", Member, away)}},
 		{"start", []reply{node("a", Member), node("b", Member), node("c", Member, stranger)}},
 
 		// Two empty nodes must not found a router while the one with the data is away.
 		{"wait: no node answers at c:6222", []reply{node("a", Empty), node("b", Empty), node("c", Member, away)}},
+		{"wait: no node answers at c:6222", []reply{node("a", Empty), node("b", Member, running), node("c", Member, away)}},
+		{"wait: no node answers at c:6222", []reply{node("a", Member), node("b", Empty), node("c", Member, away)}},
 		{"wait: no node answers", []reply{node("a", Member), node("b", Member, away), node("c", Member, away)}},
 		{"wait: the node at c:6222 has another cluster secret", []reply{node("a", Empty), node("b", Empty), node("c", Empty, stranger)}},
 		{"wait: two other nodes have one name", []reply{node("a", Empty), node("b", Empty), node("c", Empty, named("b"))}},

@@ -10,10 +10,8 @@ type Answer struct {
 	Objection error // why the one that did cannot be in a cluster with the caller
 }
 
-// Probe calls each address once, and does not listen. It gives no name, as the
-// node for which it asks may be running.
+// Probe calls each address once, and does not listen.
 func Probe(ctx context.Context, config Config) (answers []Answer, err error) {
-	config.Card.Name = ""
 	m, err := newMuster(config)
 	if err != nil {
 		return nil, err

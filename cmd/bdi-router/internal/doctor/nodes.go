@@ -13,6 +13,7 @@ func checkNodes(ctx context.Context, c router.Config, dir *datadir.Dir) (finding
 	if err != nil {
 		return []Finding{Fail.of("cluster", "%v", err)}
 	}
+	present, runs := 0, false
 	for _, answer := range answers {
 		switch check := "node at " + answer.Address; {
 		case answer.Silent != nil:
@@ -20,8 +21,12 @@ func checkNodes(ctx context.Context, c router.Config, dir *datadir.Dir) (finding
 		case answer.Objection != nil:
 			findings = append(findings, Fail.of(check, "%v", answer.Objection))
 		default:
+			present, runs = present+1, runs || answer.Name == c.Node
 			findings = append(findings, OK.of(check, "%s answers, and agrees with these settings", answer.Name))
 		}
+	}
+	if runs && present <= len(answers)/2 {
+		findings = append(findings, Fail.of("cluster", "only %d of %d nodes are there, too few to store or deliver; start the others", present, len(answers)))
 	}
 	return findings
 }

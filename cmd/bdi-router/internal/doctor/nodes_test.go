@@ -21,9 +21,15 @@ func TestANodeIsHeldAgainstTheOthers(t *testing.T) {
 	at := func(i int) string { return "  node at " + c.Nodes[i] + ": " }
 	expect(t, c, "ok  "+at(0)+"node0 answers", "ok  "+at(1)+"node1 answers", "warn"+at(2)+"none answers", "ok    mode of --cluster-secret-file")
 
+	twin := c
+	twin.Data = filepath.Join(t.TempDir(), "new")
+	expect(t, twin, "FAIL"+at(0)+"another node is named node0 too")
+	nodes[1].Shutdown()
+	expect(t, c, "FAIL  cluster: only 1 of 3 nodes")
+
 	c.ClusterSecretFile = filepath.Join(t.TempDir(), "secret")
 	must(t, os.WriteFile(c.ClusterSecretFile, []byte(strings.Repeat("hush", 16)), 0o600))
-	expect(t, c, "FAIL"+at(0), "FAIL"+at(1), "has another cluster secret")
+	expect(t, c, "FAIL"+at(0), "has another cluster secret")
 
 	c.Cluster = router.Cluster{}
 	expect(t, c, "FAIL  cluster: ", "start it with --cluster")
