@@ -37,8 +37,12 @@ func (t *Table) addSubscriptions() {
 	add(t, Spec{Name: "subscriptions.create", Route: "POST /v1/subscriptions", Status: http.StatusCreated, Summary: "Ask to subscribe to a channel"}, withBody(t.Federation.Subscribe))
 
 	add(t, Spec{Name: "subscriptions.list", Route: "GET /v1/subscriptions", Summary: "List your subscriptions, as owner and as consumer"},
-		func(_ context.Context, caller authz.Caller, in wire.SubscriptionQuery) (wire.List[wire.Subscription], error) {
-			return t.Approval.Subscriptions(caller, in), nil
+		func(ctx context.Context, caller authz.Caller, in wire.SubscriptionQuery) (wire.List[wire.Subscription], error) {
+			list := t.Approval.Subscriptions(caller, in)
+			if in.Health {
+				t.Delivery.Glance(ctx, caller, list.Items)
+			}
+			return list, nil
 		})
 
 	type counted struct {

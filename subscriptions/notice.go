@@ -54,7 +54,7 @@ func (s *Subscription) Tell(what Happening, actor, reason string, now time.Time,
 	shown := s.Shown()
 	notice := Notice{ID: rand.Text(), Label: what, At: now, Report: wire.Notice{
 		Subscription: s.ID, Status: s.Status(), Owner: shown.Owner, Channel: shown.Channel, Consumer: s.Consumer,
-		Sink: wire.Sink{Type: shown.Sink.Type, URL: shown.Sink.URL}, Purpose: s.Purpose, By: actor, Reason: reason,
+		Sink: wire.Sink{Type: shown.Sink.Type, URL: shown.Sink.OwnersURL()}, Purpose: s.Purpose, By: actor, Reason: reason,
 		Role: s.Role, Peer: s.Peer(),
 	}}
 	if what == Requested || what == Approved || what == Denied || what == Lapsed {

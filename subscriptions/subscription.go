@@ -6,7 +6,10 @@
 package subscriptions
 
 import (
+	"crypto/rand"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/bdi-router/bdi-router/api/problem"
@@ -68,6 +71,11 @@ type Subscription struct {
 
 	// Notices are saved with the change that they tell of, and then published.
 	Notices []Notice `json:"notices,omitzero"`
+}
+
+// NewID returns the id of a subscription that is made now. Ids sort by age.
+func NewID(now time.Time) string {
+	return "sub_" + strconv.FormatInt(now.UnixMilli(), 36) + strings.ToLower(rand.Text()[:16])
 }
 
 // Secret signs webhooks; an old one does so until a time.
@@ -193,8 +201,13 @@ func (s *Subscription) Describe(reader string) wire.Subscription {
 	if reader == s.Owner {
 		d.Facts, d.PolicyNote = s.Facts, s.PolicyNote
 	}
-	if s.Stage == wire.Active && len(s.Holds) > 0 {
-		d.Reason = s.Holds[len(s.Holds)-1].Reason
+	if reader != s.Consumer {
+		d.Sink.URL = d.Sink.OwnersURL()
+	}
+	if s.Stage == wire.Active {
+		for _, hold := range s.Holds {
+			d.Reason, d.HeldBy = hold.Reason, append(d.HeldBy, string(hold.By))
+		}
 	}
 	if s.Sink.Type == wire.NATS {
 		d.Sink.Subject = PushSubject(s.ID)

@@ -170,7 +170,7 @@ func (f *form) Trouble() string {
 	if f.culprit() == "" {
 		return advice(f.trouble.Detail)
 	}
-	return advice(strings.TrimPrefix(f.trouble.Detail, f.trouble.Field+": "))
+	return advice(strings.TrimPrefix(f.trouble.Detail, cmp.Or(f.trouble.Field, f.culprit())+": "))
 }
 
 // Sent reports whether the page answers this action.

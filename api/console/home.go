@@ -31,7 +31,7 @@ func home(v *visit) (any, error) {
 	const few = "6"
 	var errs [4]error
 	data.Channels, errs[0] = call[wire.List[wire.Branch]](v, "channels.tree", args{"limit": few}, nil)
-	data.Subscriptions, errs[1] = call[subscriptionList](v, "subscriptions.list", args{"role": "consumer", "limit": few}, nil)
+	data.Subscriptions, errs[1] = call[subscriptionList](v, "subscriptions.list", args{"role": "consumer", "health": "true", "limit": few}, nil)
 	data.Invitations, errs[2] = call[subscriptionList](v, "subscriptions.list", args{"role": "consumer", "status": string(wire.Invited), "limit": few}, nil)
 	data.Notices, errs[3] = call[feed.Latest](v, "notifications.latestOwn", args{"owner": v.caller.Party, "name": channels.Inbox, "limit": few}, nil)
 	return data, errors.Join(errs[:]...)

@@ -33,6 +33,7 @@ func subscribe(v *visit) error {
 	sub, err := call[wire.Subscription](v, "subscriptions.create", nil, request)
 	if problem.KindOf(err) == problem.NotFound {
 		f.blame("", "channel")
+		err = problem.NotFound.New("no channel %.200q of owner %.200q; check both", request.Channel, request.Owner)
 	}
 	return v.leave(err, "subscriptions/"+sub.ID, flash{Text: "Your request is sent.", Secret: sub.Secret})
 }
@@ -59,10 +60,10 @@ func (f *form) filters() (filters []wire.Filter) {
 		f.blame(fmt.Sprintf("filters[%d]", len(filters)), input)
 		filters = append(filters, filter)
 	}
-	if steps := f.list("steps"); steps != nil {
+	if steps := f.spellings("steps", stepOf); steps != nil {
 		add("steps", wire.EPCISFilter("EQ_bizStep", steps))
 	}
-	if places := f.list("places"); places != nil {
+	if places := f.spellings("places", placeOf); places != nil {
 		add("places", wire.Filter{Any: []wire.Filter{wire.EPCISFilter("EQ_readPoint", places), wire.EPCISFilter("EQ_bizLocation", places)}})
 	}
 	if f.ticked("actual") {

@@ -2,6 +2,7 @@ package console
 
 import (
 	"net/url"
+	"slices"
 	"strconv"
 	"time"
 
@@ -54,7 +55,7 @@ func subscriptionsAs(role string) func(*visit) (any, error) {
 	return func(v *visit) (any, error) {
 		with := v.search("status", "channel")
 		narrowed := with["status"]+with["channel"] != ""
-		with["role"] = role
+		with["role"], with["health"] = role, "true"
 		list, err := call[subscriptionList](v, "subscriptions.list", v.paged(with), nil)
 		return struct {
 			subscriptionList
@@ -66,6 +67,9 @@ func subscriptionsAs(role string) func(*visit) (any, error) {
 // onSubscription is the data of a page about one subscription.
 type onSubscription struct {
 	Sub wire.Subscription
+
+	// Resumable says that the reader can lift a hold, and Paused that it has paused it itself.
+	Resumable, Paused bool
 }
 
 func (o onSubscription) pending() bool { return o.Sub.Status == wire.Pending }
@@ -90,7 +94,12 @@ func (v *visit) subscription(asOwner bool) (onSubscription, error) {
 	case !asOwner && sub.Consumer != v.caller.Party:
 		err = v.leave(nil, "subscribers/"+sub.ID, flash{})
 	}
-	return onSubscription{sub}, err
+	held := func(by subscriptions.Holder) bool { return slices.Contains(sub.HeldBy, string(by)) }
+	own, other := subscriptions.ByOwner, subscriptions.ByRestore
+	if sub.Consumer == v.caller.Party {
+		own, other = subscriptions.ByConsumer, subscriptions.BySink
+	}
+	return onSubscription{Sub: sub, Resumable: held(own) || held(other), Paused: held(own)}, err
 }
 
 func subscriber(v *visit) (any, error) {
@@ -149,7 +158,7 @@ func (f *form) terms() (terms wire.Terms, err error) {
 	if f.ticked("unfiltered") {
 		terms.Filters = []wire.Filter{}
 	}
-	if steps := f.list("steps"); steps != nil {
+	if steps := f.spellings("steps", stepOf); steps != nil {
 		f.blame("filters", "steps")
 		terms.Filters = []wire.Filter{wire.EPCISFilter("EQ_bizStep", steps)}
 	}
@@ -167,7 +176,7 @@ func (f *form) identifiers(name string) (identifiers []wire.Identifier) {
 	if f.text(name) != "" {
 		identifiers = []wire.Identifier{}
 	}
-	for _, id := range f.list(name) {
+	for _, id := range f.cargo(name) {
 		identifiers = append(identifiers, wire.Identifier{ID: id})
 	}
 	return identifiers

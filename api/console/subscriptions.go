@@ -8,6 +8,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/bdi-router/bdi-router/api/problem"
 	"github.com/bdi-router/bdi-router/api/wire"
 	"github.com/bdi-router/bdi-router/router/feed"
 )
@@ -131,13 +132,19 @@ func moveSink(v *visit) error {
 	if err != nil {
 		return err
 	}
-	sub.Sink.URL = v.form.text("sink.url")
-	if header := v.form.text("sink.headers"); header != "" {
+	v.form.blame("sink", "sink.headers")
+	address, header := v.form.text("sink.url"), v.form.text("sink.headers")
+	if web(address) == "" {
+		return problem.In("sink.url", "give an address that begins with https://")
+	}
+	if header == "" && address != sub.Sink.URL && sub.Sink.Headers["Authorization"] != "" {
+		return problem.In("sink.headers", "type the header again: the old one is not sent to a new address")
+	}
+	if sub.Sink.URL = address; header != "" {
 		headers := map[string]string{}
 		maps.Copy(headers, sub.Sink.Headers)
 		headers["Authorization"], sub.Sink.Headers = header, headers
 	}
-	v.form.blame("sink", "sink.headers")
 	_, err = call[any](v, "subscriptions.change", byID(v), wire.SubscriptionChange{Sink: &sub.Sink})
 	return v.leave(err, v.self(), flash{Text: "The webhook is changed."})
 }

@@ -71,7 +71,7 @@ func plain(label any) string {
 	return sentence(strings.ToLower(hump.ReplaceAllString(text, "$1 $2")))
 }
 
-var prefixes = strings.NewReplacer("urn:epc:id:bic:", "", "urn:epc:id:sgln:", "GLN ")
+var prefixes = strings.NewReplacer("urn:epc:id:bic:", "", "urn:epc:id:sgln:", "GLN ", "https://id.gs1.org/414/", "GLN ")
 
 // short writes a container or a place as a planner does.
 func short(id string) string { return prefixes.Replace(id) }
@@ -186,7 +186,7 @@ func filterWords(f wire.Filter) string {
 		return *f.CEL
 	case f.EPCIS != nil:
 		for _, name := range slices.Sorted(maps.Keys(f.EPCIS)) {
-			parts = append(parts, cmp.Or(parameterWords[name], name)+" "+clip(valueWords(f.EPCIS[name])))
+			parts = append(parts, cmp.Or(parameterWords[name], name)+" "+clip(parameterValues(name, f.EPCIS[name])))
 		}
 		return strings.Join(parts, " and ")
 	case f.Any != nil:
@@ -197,6 +197,20 @@ func filterWords(f wire.Filter) string {
 	}
 	text, _ := json.Marshal(f, json.Deterministic(true)) // it was read from JSON
 	return pretty(text)
+}
+
+// parameterValues writes steps and places as the feed does, and each once.
+func parameterValues(name string, value jsontext.Value) string {
+	var values []string
+	if json.Unmarshal(value, &values) != nil {
+		return valueWords(value)
+	}
+	for i, text := range values {
+		if values[i] = short(text); name == "EQ_bizStep" {
+			values[i] = plain(text)
+		}
+	}
+	return strings.Join(slices.CompactFunc(values, strings.EqualFold), ", ")
 }
 
 var tones = map[string]string{

@@ -37,6 +37,9 @@ type DeadLetter struct {
 	Attempts int       `json:"attempts"`
 	At       time.Time `json:"at"`
 	Cause    string    `json:"cause"`
+
+	Subject string `json:"subject,omitzero" doc:"As the grant shows it now. Left out for those not read within 100 ms."`
+	Label   string `json:"label,omitzero" doc:"Likewise."`
 }
 
 // Redrive sends dead letters again.

@@ -1,5 +1,7 @@
 package wire
 
+import "strings"
+
 // SinkType says how notifications reach a consumer.
 type SinkType string
 
@@ -31,6 +33,14 @@ type Sink struct {
 // Hidden stands in for a secret in an answer. Sent back in a change to the
 // same sink, it keeps that secret.
 const Hidden = "(hidden)"
+
+// OwnersURL is the sink's URL as anyone but its consumer may see it. A query often holds a key.
+func (s Sink) OwnersURL() string {
+	if address, _, hasQuery := strings.Cut(s.URL, "?"); hasQuery {
+		return address + "?" + Hidden
+	}
+	return s.URL
+}
 
 // SinkOAuth2 has the router fetch a bearer token for the sink by client credentials.
 type SinkOAuth2 struct {

@@ -83,6 +83,7 @@ type Subscription struct {
 	ID        string    `json:"id"`
 	Status    Status    `json:"status"`
 	Reason    string    `json:"reason,omitzero" doc:"Why it is not active."`
+	HeldBy    []string  `json:"heldBy,omitzero" doc:"Who has paused or suspended it: consumer, owner, sink, operator, restore, register or peer."`
 	Owner     string    `json:"owner"`
 	Channel   string    `json:"channel"`
 	Consumer  string    `json:"consumer"`
@@ -103,6 +104,8 @@ type Subscription struct {
 	Grant           string                  `json:"grant,omitzero" doc:"A JWT, signed by the router, that states the approval."`
 	ApprovedAt      time.Time               `json:"approvedAt,omitzero"`
 	ExpiresAt       time.Time               `json:"expiresAt,omitzero"`
+	ClosesAt        time.Time               `json:"closesAt,omitzero" doc:"When it ends because its channel is closed."`
+	Publish         bool                    `json:"publish,omitzero" doc:"Its invitation lets the consumer publish on the channel."`
 	History         bool                    `json:"history,omitzero"`
 	Forward         bool                    `json:"forward,omitzero"`
 	Disclosure      notification.Disclosure `json:"disclosure,omitzero"`
@@ -112,7 +115,7 @@ type Subscription struct {
 
 	FilterErrors int64 `json:"filterErrors,omitzero" doc:"How often a filter failed to run, which is no match, since the router started."`
 
-	Delivery *Delivery `json:"delivery,omitzero" doc:"Given when one subscription is fetched."`
+	Delivery *Delivery `json:"delivery,omitzero" doc:"Given when one subscription is fetched, and in a list with ?health=true."`
 }
 
 // SubscriptionQuery narrows the list of subscriptions.
@@ -120,6 +123,7 @@ type SubscriptionQuery struct {
 	Role    string `query:"role" enum:"owner,consumer"`
 	Status  Status `query:"status" enum:"pending,invited,active,paused,suspended,denied,revoked,expired,closed"`
 	Channel string `query:"channel" doc:"Only subscriptions to this channel and its daughters."`
+	Health  bool   `query:"health" doc:"Give the delivery of each, as far as that is quick, and without counting its backlog."`
 	Paging
 }
 

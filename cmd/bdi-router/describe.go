@@ -82,6 +82,8 @@ func describeSink(f *terminal.Fields, sink wire.Sink) {
 func describeGrant(f *terminal.Fields, s *wire.Subscription) {
 	f.Add("Approved", timeText(s.ApprovedAt))
 	f.Add("Expires", timeText(s.ExpiresAt))
+	f.Add("Closes", timeText(s.ClosesAt))
+	f.Add("May publish", yes(s.Publish))
 	f.Add("Disclosure", string(s.Disclosure))
 	f.Add("Include", strings.Join(s.Include, ", "))
 	f.Add("History", yes(s.History))

@@ -245,3 +245,23 @@ func TestSubscriptionsThatComeAndGoLeaveNothingBehind(t *testing.T) {
 		return late.goroutines <= early.goroutines+10 && late.descriptors <= early.descriptors+10 && late.heapMiB <= early.heapMiB+32
 	})
 }
+
+func TestTheQueryOfAWebhookIsHiddenFromTheOwner(t *testing.T) {
+	t.Parallel()
+	r, sink := routertest.Start(t), routertest.NewSink(t)
+	owner, consumer := r.Party("owner"), r.Party("consumer")
+	owner.Channel("cargo", `"policy":[{"when":"sink.url.contains('hush')","decision":"deny"}]`)
+	id := consumer.Subscribe(owner, "cargo", fmt.Sprintf(`{"type":"webhook","url":"%s/hook?code=hush"}`, sink.URL)).ID
+	owner.Inbox("subscription.requested", id)
+	owner.Act(id, "approve")
+	owner.Publish("cargo", routertest.Event("unloading", "box"))
+	if sink.Await(1); sink.Attempts()[0].Request.URL.RawQuery != "code=hush" {
+		t.Errorf("the push went to %s", sink.Attempts()[0].Request.URL)
+	}
+	consumer.Call("GET "+subscriptionAt(id), "").Must(http.StatusOK, "/hook?code=hush")
+	for _, path := range []string{subscriptionAt(id), "/v1/subscriptions", "/v1/audit?subscription=" + id, "/v1/channels/owner/_inbox/notifications?after=earliest"} {
+		if body := owner.Call("GET "+path, "").Must(http.StatusOK, "/hook?"+wire.Hidden).Body; bytes.Contains(body, []byte("code=")) {
+			t.Errorf("%s shows the query: %s", path, body)
+		}
+	}
+}

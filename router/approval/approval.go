@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -153,6 +154,12 @@ func (s *Service) describe(sub *subscriptions.Subscription, reader string) wire.
 	d := sub.Describe(reader)
 	if !sub.Ended() && sub.Lapsed(s.now()) {
 		d.Status, d.Grant = wire.Expired, ""
+	}
+	if channel := s.registry.Tree.Resolve(sub.Owner, sub.Channel); !sub.Ended() && channel.Channel != nil {
+		d.Publish = slices.ContainsFunc(channel.Publishers, func(p wire.Publisher) bool { return p.Subscription == sub.ID })
+		if channel.Closed != nil {
+			d.Publish, d.ClosesAt = false, channel.Closed.Closing.Until
+		}
 	}
 	if access := s.registry.Access(sub.ID); access != nil {
 		if d.FilterErrors = access.FilterErrors.Load(); access.Scope != nil {

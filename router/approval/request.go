@@ -3,8 +3,6 @@ package approval
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
-	"strings"
 
 	"github.com/bdi-router/bdi-router/api/problem"
 	"github.com/bdi-router/bdi-router/api/wire"
@@ -38,7 +36,7 @@ func checkRequested(identifiers []wire.Identifier) error {
 
 func (s *Service) newSubscription(owner, consumer string) *subscriptions.Subscription {
 	return &subscriptions.Subscription{
-		ID: "sub_" + strings.ToLower(rand.Text()[:20]), Owner: owner, Consumer: consumer,
+		ID: subscriptions.NewID(s.now()), Owner: owner, Consumer: consumer,
 		Ordering: wire.OrderBySubject, CreatedAt: s.now(), Stage: wire.Pending,
 	}
 }

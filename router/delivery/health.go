@@ -49,6 +49,19 @@ func (s *Service) HealthWithin(ctx context.Context, caller authz.Caller, id stri
 	return health
 }
 
+// Glance gives subscriptions their health, with no backlog counted, for as long as a quick call may take.
+func (s *Service) Glance(ctx context.Context, caller authz.Caller, list []wire.Subscription) {
+	ctx, cancel := context.WithTimeout(ctx, quickPatience)
+	defer cancel()
+	for i := range list {
+		health := s.HealthWithin(ctx, caller, list[i].ID, 0)
+		if ctx.Err() != nil {
+			return
+		}
+		list[i].Delivery = health
+	}
+}
+
 // Drained reports whether a subscription pushes, and has nothing left to push.
 // It is for the router's own use, and checks no role.
 func (s *Service) Drained(ctx context.Context, id string) bool {

@@ -57,8 +57,8 @@ func (s *Service) newHolder(duty *cluster.Duty) *holder {
 	h.health = offer(s, h, duty, "health", func(ctx context.Context, c *courier, call about[nanoseconds]) (*wire.Delivery, error) {
 		return c.measure(ctx, call.Party, time.Duration(call.In)), nil
 	})
-	h.deadLetters = offer(s, h, duty, "deadLetters", func(_ context.Context, c *courier, call about[wire.Paging]) (wire.List[wire.DeadLetter], error) {
-		return c.deadLetters(call.In), nil
+	h.deadLetters = offer(s, h, duty, "deadLetters", func(ctx context.Context, c *courier, call about[wire.Paging]) (wire.List[wire.DeadLetter], error) {
+		return c.deadLetters(ctx, call.In), nil
 	})
 	h.redrive = offer(s, h, duty, "redrive", func(ctx context.Context, c *courier, call about[wire.Redrive]) (wire.Redriven, error) {
 		n, err := c.redrive(call.In.IDs)

@@ -65,21 +65,44 @@ func (s *Service) DeadLetters(ctx context.Context, caller authz.Caller, id strin
 	return h.deadLetters(ctx, about[wire.Paging]{ID: id, In: paging})
 }
 
-func (c *courier) deadLetters(paging wire.Paging) wire.List[wire.DeadLetter] {
+// namingPatience is how long a list of dead letters reads the log for what they are about.
+const namingPatience = 100 * time.Millisecond
+
+func (c *courier) deadLetters(ctx context.Context, paging wire.Paging) wire.List[wire.DeadLetter] {
 	c.mu.Lock()
 	c.pruneDead()
-	dead := slices.Clone(c.dead)
+	dead, access := slices.Clone(c.dead), c.access.Uncounted()
 	c.mu.Unlock()
-	// The key leaves out the sequence, which would show how much others publish.
-	key := func(d deadLetter) string { return fmt.Sprintf("%020d %s", d.At.UnixNano(), d.ID) }
 	slices.SortFunc(dead, func(a, b deadLetter) int { return cmp.Or(a.At.Compare(b.At), cmp.Compare(a.ID, b.ID)) })
-	return wire.Page(paging, func(yield func(string, wire.DeadLetter) bool) {
+	page := wire.Page(paging, func(yield func(string, deadLetter) bool) {
 		for _, d := range dead {
-			if !yield(key(d), wire.DeadLetter{ID: d.ID, Cursor: c.partition.Cursor(d.Seq, nil), Attempts: d.Attempts, At: d.At, Cause: d.Cause}) {
+			// The key leaves out the sequence, which would show how much others publish.
+			if !yield(fmt.Sprintf("%020d %s", d.At.UnixNano(), d.ID), d) {
 				return
 			}
 		}
 	})
+	ctx, cancel := context.WithTimeout(ctx, namingPatience)
+	defer cancel()
+	list := wire.List[wire.DeadLetter]{Next: page.Next}
+	for _, d := range page.Items {
+		letter := wire.DeadLetter{ID: d.ID, Cursor: c.partition.Cursor(d.Seq, nil), Attempts: d.Attempts, At: d.At, Cause: d.Cause}
+		if view := c.viewAt(ctx, access, d.Seq); view != nil {
+			shown := view.Notification()
+			letter.Subject, letter.Label = shown.Subject, shown.Label
+		}
+		list.Items = append(list.Items, letter)
+	}
+	return list
+}
+
+// viewAt is nil if the entry cannot be read in time, or may not be seen now.
+func (c *courier) viewAt(ctx context.Context, access *subscriptions.Access, seq uint64) *subscriptions.View {
+	e, _ := c.partition.Entry(ctx, seq)
+	if e == nil || !access.InForce(c.config.Due.Now()) || c.config.Registry.Current() != nil {
+		return nil
+	}
+	return access.View(e)
 }
 
 // Redrive sends dead letters again, each with its retries anew.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"strings"
 	"time"
 
 	"github.com/bdi-router/bdi-router/api/problem"
@@ -30,7 +29,7 @@ func (s *Service) Subscribe(ctx context.Context, caller authz.Caller, in wire.Ne
 	if p == nil || owner == caller.Party || authz.CheckParty(owner) != nil || r.Channels.Get(channels.Key(owner, in.Channel)) != nil {
 		return s.config.Approval.Subscribe(ctx, caller, in)
 	}
-	sub, err := s.newMirror(ctx, p, "sub_"+strings.ToLower(rand.Text()[:20]), owner, in.Channel, caller.Party)
+	sub, err := s.newMirror(ctx, p, subscriptions.NewID(s.now()), owner, in.Channel, caller.Party)
 	if err != nil {
 		return wire.Subscription{}, err
 	}

@@ -77,7 +77,7 @@ func checkRequest(caller authz.Caller, id string, in wire.PeerRequest) error {
 	case authz.CheckParty(caller.Party) != nil:
 		return problem.Forbidden.New("the token's subject (sub) must be the consumer")
 	case !subscriptionID.MatchString(id):
-		return problem.In("id", "use sub_ and 20 to 40 random lower-case letters and digits")
+		return problem.In("id", "use sub_ and 20 to 40 lower-case letters and digits")
 	case in.Revision < 1:
 		return problem.In("revision", "count from 1")
 	case in.Sink.Type == wire.Webhook:

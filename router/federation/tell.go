@@ -20,7 +20,7 @@ func (s *Service) tell(ctx context.Context, sub *subscriptions.Subscription) (st
 	m := sub.Mirror
 	failure := s.callOwners(ctx, sub, http.MethodPut, subscriptionRoute, wire.PeerRequest{
 		Revision: m.Revision, Owner: m.Owner, Channel: m.Channel, Start: sub.Start, Purpose: sub.Purpose, Identifiers: sub.Requested,
-		Sink: wire.SinkAddress{Type: sub.Sink.Type, URL: sub.Sink.URL},
+		Sink: wire.SinkAddress{Type: sub.Sink.Type, URL: sub.Sink.OwnersURL()},
 	}, &standing)
 	if failure == nil {
 		return standing, nil

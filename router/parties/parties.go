@@ -94,6 +94,9 @@ func (r *Roll) Suspend(ctx context.Context, caller authz.Caller, id, reason stri
 	if err := Check(id, r.config.Trail.Router); err != nil {
 		return wire.Party{}, err
 	}
+	if r.config.Registry.Canonical(id) == caller.Party {
+		return wire.Party{}, problem.Conflict.New("you are %s yourself, and could not undo this; have another operator do it", caller.Party)
+	}
 	if len(reason) > maxReason {
 		return wire.Party{}, problem.In("reason", "use at most %d bytes", maxReason)
 	}

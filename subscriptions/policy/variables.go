@@ -61,7 +61,7 @@ func (v *variables) ResolveName(name string) (any, bool) {
 	case "purpose":
 		return r.Purpose, true
 	case "sink":
-		return &sink{Type: string(r.Sink.Type), URL: r.Sink.URL, Host: hostOf(r.Sink.URL)}, true
+		return &sink{Type: string(r.Sink.Type), URL: r.Sink.OwnersURL(), Host: hostOf(r.Sink.URL)}, true
 	case "identifiers":
 		return r.Identifiers, true
 	case lookupsVariable:
