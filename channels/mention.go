@@ -36,6 +36,9 @@ var cargo = regexp.MustCompile(`(?:^|[^A-Za-z0-9])([A-Za-z]{3}[UJZujz][ -]?[0-9]
 
 // Cargo returns the epcis.Key of each identifier that can be told by its form in a text.
 func Cargo(text string) (keys []string) {
+	if !mayHoldCargo(text) {
+		return nil
+	}
 	for {
 		at := cargo.FindStringSubmatchIndex(text)
 		if at == nil {
@@ -44,6 +47,16 @@ func Cargo(text string) (keys []string) {
 		start, end := max(at[2], at[4]), max(at[3], at[5])
 		keys, text = append(keys, epcis.Key(text[start:end])), text[end:]
 	}
+}
+
+// mayHoldCargo spares most texts the pattern, which is slow.
+func mayHoldCargo(text string) bool {
+	for i := 1; i < len(text); i++ {
+		if c := text[i]; ('0' <= c && c <= '9' || c == ' ' || c == '-') && strings.IndexByte("UJZujz", text[i-1]) >= 0 {
+			return true
+		}
+	}
+	return strings.Count(text, "urn:epc:") > strings.Count(text, "urn:epc:id:sgln:")
 }
 
 // number is the last part of a URN or a URL.
