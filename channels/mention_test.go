@@ -2,6 +2,7 @@ package channels
 
 import (
 	"math/rand/v2"
+	"strings"
 	"testing"
 )
 
@@ -9,11 +10,11 @@ func TestNoTextWithCargoIsPassedOver(t *testing.T) {
 	pieces := []string{"CSQU", "msk", "j", "Z", " ", "-", "305438", "3", "/", "urn:epc:id:sgln:", "urn:epc:id:sscc:", "urn:epc:class:lgtin:"}
 	r, withCargo := rand.New(rand.NewPCG(1, 1)), 0
 	for range 100_000 {
-		text := ""
+		var made strings.Builder
 		for range 1 + r.IntN(6) {
-			text += pieces[r.IntN(len(pieces))]
+			made.WriteString(pieces[r.IntN(len(pieces))])
 		}
-		if cargo.MatchString(text) {
+		if text := made.String(); cargo.MatchString(text) {
 			if withCargo++; len(Cargo(text)) == 0 {
 				t.Fatalf("none was found in %q", text)
 			}
