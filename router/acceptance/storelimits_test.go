@@ -35,6 +35,11 @@ func (s *pushScene) expireAll() {
 	routertest.Eventually(s.t, "the log to empty", func() bool {
 		return len(routertest.As[routertest.Page](s.terminal.Call("GET /v1/channels/terminal/container/notifications?limit=1", "").Must(http.StatusOK)).Items) == 0
 	})
+	// One later notice would keep all that is indexed with it in the budget.
+	routertest.Eventually(s.t, "the notices to expire", func() bool {
+		stream, err := s.Broker.Stream(s.t.Context(), "LOG_1")
+		return err == nil && stream.CachedInfo().State.Msgs == 0
+	})
 	s.Restart(func(c *router.Config) { c.Retention = kept })
 }
 
