@@ -47,16 +47,28 @@ func TestANodeThatDoesNotBelongStopsWithTheCause(t *testing.T) {
 		}
 	}
 	last.Config = sound
-	own := copyKey(t, other.Config.Data, sound.Data)
-	if err := last.Try(t.Context()); err == nil || !strings.Contains(err.Error(), "signing key in the data folder") {
-		t.Fatalf("another signing key gave %v", err)
-	}
-	if bytes.Equal(own, copyKey(t, nodes[0].Config.Data, sound.Data)) {
-		t.Error("the wrong key was written over")
-	}
 	last.Restart()
 	awaitSharing(t, nodes...)
 	other.Restart() // its store was left alone
+}
+
+// It takes processes, as NATS leaks the streams that a node is still opening when it is stopped.
+func TestANodeWithAnotherSigningKeyStops(t *testing.T) {
+	t.Parallel()
+	if testing.Short() {
+		t.Skip("a cluster holds elections, which take seconds")
+	}
+	cluster, other := routertest.StartCluster(t, 3), routertest.Start(t)
+	last := cluster.Nodes[2]
+	last.Stop()
+	own := copyKey(t, other.Config.Data, last.Data)
+	if last.Launch(); last.Await() || !strings.Contains(last.Log(), "signing key in the data folder") {
+		t.Fatalf("the node logged %s", last.Log())
+	}
+	if bytes.Equal(own, copyKey(t, cluster.Nodes[0].Data, last.Data)) {
+		t.Error("the wrong key was written over")
+	}
+	cluster.Start(last)
 }
 
 // copyKey copies a signing key between data folders, and returns the one that it replaces.
