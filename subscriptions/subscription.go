@@ -97,6 +97,22 @@ const (
 	ByRegister Holder = "register" // it has been unavailable for too long
 )
 
+// HolderOf is the side of a subscription that a party is on.
+func HolderOf(party, consumer string) Holder {
+	if party == consumer {
+		return ByConsumer
+	}
+	return ByOwner
+}
+
+// Lifts returns the holds that a consumer or an owner lifts by resuming.
+func (h Holder) Lifts() []Holder {
+	if h == ByConsumer {
+		return []Holder{h, BySink}
+	}
+	return []Holder{h, ByRestore}
+}
+
 // Hold stops pushes and loses nothing. A hold by any other than the consumer
 // and its sink stops reading too.
 type Hold struct {

@@ -95,11 +95,8 @@ func (v *visit) subscription(asOwner bool) (onSubscription, error) {
 		err = v.leave(nil, "subscribers/"+sub.ID, flash{})
 	}
 	held := func(by subscriptions.Holder) bool { return slices.Contains(sub.HeldBy, string(by)) }
-	own, other := subscriptions.ByOwner, subscriptions.ByRestore
-	if sub.Consumer == v.caller.Party {
-		own, other = subscriptions.ByConsumer, subscriptions.BySink
-	}
-	return onSubscription{Sub: sub, Resumable: held(own) || held(other), Paused: held(own)}, err
+	side := subscriptions.HolderOf(v.caller.Party, sub.Consumer)
+	return onSubscription{Sub: sub, Resumable: slices.ContainsFunc(side.Lifts(), held), Paused: held(side)}, err
 }
 
 func subscriber(v *visit) (any, error) {

@@ -150,15 +150,24 @@ func (s *Service) act(ctx context.Context, party, id string, role registry.Role,
 	return s.describe(sub, party), nil
 }
 
+// status is expired as soon as a grant's time is up, before that is stored.
+func (s *Service) status(sub *subscriptions.Subscription) wire.Status {
+	if !sub.Ended() && sub.Lapsed(s.now()) {
+		return wire.Expired
+	}
+	return sub.Status()
+}
+
 func (s *Service) describe(sub *subscriptions.Subscription, reader string) wire.Subscription {
 	d := sub.Describe(reader)
-	if !sub.Ended() && sub.Lapsed(s.now()) {
-		d.Status, d.Grant = wire.Expired, ""
+	if d.Status = s.status(sub); d.Status == wire.Expired {
+		d.Grant = ""
 	}
 	if channel := s.registry.Tree.Resolve(sub.Owner, sub.Channel); !sub.Ended() && channel.Channel != nil {
-		d.Publish = slices.ContainsFunc(channel.Publishers, func(p wire.Publisher) bool { return p.Subscription == sub.ID })
 		if channel.Closed != nil {
-			d.Publish, d.ClosesAt = false, channel.Closed.Closing.Until
+			d.ClosesAt = channel.Closed.Closing.Until
+		} else {
+			d.Publish = slices.ContainsFunc(channel.Publishers, func(p wire.Publisher) bool { return p.Subscription == sub.ID })
 		}
 	}
 	if access := s.registry.Access(sub.ID); access != nil {

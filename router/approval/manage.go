@@ -39,7 +39,7 @@ func (s *Service) Subscriptions(caller authz.Caller, q wire.SubscriptionQuery) w
 				registry.Permit(sub, caller.Party, registry.Role(q.Role)) != nil {
 				continue
 			}
-			if d := s.describe(sub, caller.Party); (q.Status == "" || d.Status == q.Status) && !yield(id, d) {
+			if (q.Status == "" || s.status(sub) == q.Status) && !yield(id, s.describe(sub, caller.Party)) {
 				return
 			}
 		}
@@ -56,21 +56,13 @@ func (s *Service) Cancel(ctx context.Context, caller authz.Caller, id string) er
 	return err
 }
 
-// holder is the side of a subscription that a party is on.
-func holder(sub *subscriptions.Subscription, party string) subscriptions.Holder {
-	if party == sub.Consumer {
-		return subscriptions.ByConsumer
-	}
-	return subscriptions.ByOwner
-}
-
 // Pause holds notifications back until the same party resumes.
 func (s *Service) Pause(ctx context.Context, caller authz.Caller, id string, in wire.Reason) (wire.Subscription, error) {
 	return s.act(ctx, caller.Party, id, registry.Either, func(sub *subscriptions.Subscription) (bool, error) {
 		if err := cmp.Or(checkText("reason", in.Reason), sub.Require("pause", s.now(), wire.Active)); err != nil {
 			return false, err
 		}
-		by := holder(sub, caller.Party)
+		by := subscriptions.HolderOf(caller.Party, sub.Consumer)
 		if !sub.Hold(by, cmp.Or(in.Reason, "paused by the "+string(by))) {
 			return false, nil
 		}
@@ -89,13 +81,7 @@ func (s *Service) Resume(ctx context.Context, caller authz.Caller, id string) (w
 		if err := sub.Require("resume", s.now(), wire.Active); err != nil {
 			return false, err
 		}
-		mine := []subscriptions.Holder{holder(sub, caller.Party)}
-		if mine[0] == subscriptions.ByConsumer {
-			mine = append(mine, subscriptions.BySink)
-		} else {
-			mine = append(mine, subscriptions.ByRestore)
-		}
-		if sub.Release(mine...) {
+		if sub.Release(subscriptions.HolderOf(caller.Party, sub.Consumer).Lifts()...) {
 			sub.Tell(subscriptions.Resumed, caller.Party, "", s.now(), sub.Consumer)
 			return true, nil
 		}
